@@ -1,0 +1,1 @@
+"""Hardware: the Amaranth cores, the FINN flow, the overlay and its synthesis."""

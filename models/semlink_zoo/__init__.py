@@ -1,0 +1,1 @@
+"""The trained bundles that ship with semlink: one folder each, data only."""

@@ -1,0 +1,72 @@
+"""Runs a bench's cocotb tests in Verilator, from pytest."""
+
+import os
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+
+from semlink.cache import cached_build, content_key
+from semlink_hw.tools import verilator_environment, verilator_version
+
+FLAGS = ["--assert", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
+
+
+class BenchFailure(AssertionError):
+    """The design was built and run, and a cocotb test failed."""
+
+
+def simulate(top, sources, bench, folder, *, flags=(), environment=None, only=None):
+    """Run the cocotb tests of the file `bench` on the module `top`, in `folder`.
+
+    `sources` maps file names to Verilog text, in compiling order. `SEMLINK_SEED` sets the seed.
+    A failing run is repeated with tracing, and the error names the waveform and the seed.
+    """
+    seed = int(os.environ.get("SEMLINK_SEED", 1))
+    run = (top, sources, Path(bench), Path(folder), [*FLAGS, *flags], environment or {}, only, seed)
+    if not _passes(*run, waves=False):
+        _passes(*run, waves=True)
+        waveform = next(Path(folder).glob("dump.*"), None)
+        raise BenchFailure(f"{top} failed. Waveform: {waveform}. Repeat with SEMLINK_SEED={seed}.")
+
+
+def _passes(top, sources, bench, folder, flags, environment, only, seed, *, waves):
+    runner = get_runner("verilator")
+
+    def build(into):
+        for name, text in sources.items():
+            (into / name).write_text(text)
+        runner.build(
+            sources=[into / name for name in sources],
+            hdl_toplevel=top,
+            build_args=flags,
+            build_dir=into,
+            timescale=("1ns", "1ps"),
+            waves=waves,
+        )
+
+    key = content_key(verilator_version(), top, str([flags, waves]), *sources.values())
+    results = folder / "results.xml"
+    # cocotb reads both from this process. Under pytest it would exit on the first failure.
+    with (
+        patch.dict(os.environ, verilator_environment()),
+        patch.object(sys, "path", [str(bench.parent), str(Path(__file__).parent), *sys.path]),
+    ):
+        os.environ.pop("PYTEST_CURRENT_TEST", None)
+        runner.test(
+            test_module=bench.stem,
+            hdl_toplevel=top,
+            hdl_toplevel_lang="verilog",
+            build_dir=cached_build("benches", key, build),
+            test_dir=folder,
+            results_xml=str(results),
+            extra_env=environment,
+            test_filter=only,
+            seed=seed,
+            waves=waves,
+        )
+    tests, failures = get_results(results)
+    assert tests, f"{bench} ran no test"
+    return not failures

@@ -1,0 +1,156 @@
+"""A bundle: one folder that holds all that a link needs. `docs/formats.md` gives its layout."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semlink.errors import SemlinkError
+from semlink.files import atomic_path
+from semlink.neural import Network
+
+if TYPE_CHECKING:
+    from semlink.polar import PolarCode
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+QONNX = "encoder.onnx"
+NETWORKS = ENCODER, DECODER, CLASSIFIER = "encoder.npz", "decoder.npz", "classifier.npz"
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a digital model's latents travel.
+
+    A frame's information bits are the latents of `tiles_per_frame` tiles, each most significant
+    bit first, and then the CRC if there is one.
+    """
+
+    frozen: str  # the mask, as hexadecimal digits with bit 0 of the frame leading
+    tiles_per_frame: int
+    systematic: bool = True
+    crc_bits: int = 16  # or 0, for none
+    modulation: str = "BPSK"
+    # After a failed CRC of a systematic code, each bit's channel LLR is moved this far towards
+    # the polar decoder's decision, and the neural decoder gets soft bits. None keeps them hard.
+    decision_llr: float | None = None
+
+    @cached_property
+    def code(self) -> PolarCode:
+        from semlink.polar import PolarCode
+
+        mask = np.unpackbits(np.frombuffer(bytes.fromhex(self.frozen), np.uint8))
+        return PolarCode(mask.astype(bool), systematic=self.systematic)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a bundle says of itself."""
+
+    name: str
+    tile_shape: tuple[int, int, int]  # height, width, channels
+    latents: int  # per tile
+    latent_bits: int  # unsigned if digital, signed if analog
+    framing: Framing | None  # None for an analog model
+    folding: Mapping[str, Any]  # the encoder's parallelism and queue depths in the FPGA
+    tiled: bool = True  # False: a picture is brought to the size of one tile, as a digit is
+    snr_range_db: tuple[float, float] | None = None  # what an analog decoder was trained on
+    classes: tuple[str, ...] = ()  # the classifier's verdicts
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    quality: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A checked bundle folder. Each network is read when it is first used."""
+
+    folder: Path
+    manifest: Manifest
+    sha256: Mapping[str, str]  # by file name
+
+    @cached_property
+    def encoder(self) -> Network:
+        """Pixels `(tiles, H, W, C)` from 0 to 255 -> integer latents, as FINN streamlined it."""
+        return Network.load(self.folder / ENCODER)
+
+    @cached_property
+    def decoder(self) -> Network:
+        """What arrived -> pixels `(tiles, H, W, C)` from 0 to 1.
+
+        Digital: soft bits `(tiles, latents * latent_bits)`, +1 for a sure 0 and -1 for a sure 1.
+        Analog: the noisy I and Q values `(tiles, latents)`, and `snr_db` as `(tiles, 1)`.
+        """
+        return Network.load(self.folder / DECODER)
+
+    @cached_property
+    def classifier(self) -> Network | None:
+        """Pixels `(tiles, H, W, C)` from 0 to 255 -> a score for each of `manifest.classes`."""
+        return Network.load(self.folder / CLASSIFIER) if CLASSIFIER in self.sha256 else None
+
+    @property
+    def qonnx(self) -> Path:
+        return self.folder / QONNX
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that the two ends of a link must agree on."""
+        framing = self.manifest.framing
+        on_air = framing and (framing.frozen, framing.systematic, framing.modulation)
+        return hashlib.sha256(json.dumps([self.sha256[ENCODER], on_air]).encode()).hexdigest()
+
+    @classmethod
+    def open(cls, model: str | Path) -> Bundle:
+        """Open a shipped bundle by its name, or any bundle by its folder."""
+        folder = shipped_bundles().get(str(model)) if isinstance(model, str) else None
+        folder = folder or Path(model)
+        if not (folder / MANIFEST).is_file():
+            names = ", ".join(shipped_bundles())
+            raise SemlinkError(f"'{model}' is neither a bundle's folder nor one of: {names}.")
+        try:
+            bundle = cls._parse(folder)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise SemlinkError(f"{folder / MANIFEST} is damaged: {error!r}.") from error
+        for name in sorted({QONNX, ENCODER, DECODER, *bundle.sha256}):
+            if not (folder / name).is_file():
+                raise SemlinkError(f"The bundle {folder} lacks its file {name}.")
+            if _sha256(folder / name) != bundle.sha256.get(name):
+                raise SemlinkError(f"{folder / name} is damaged, or belongs to another bundle.")
+        return bundle
+
+    @classmethod
+    def _parse(cls, folder: Path) -> Bundle:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            raise SemlinkError(
+                f"The bundle {folder} has format version {version}, and this semlink reads "
+                f"version {FORMAT_VERSION}. Upgrade semlink."
+            )
+        sha256, framing = fields.pop("sha256"), fields.pop("framing")
+        fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+        return cls(folder, Manifest(framing=framing and Framing(**framing), **fields), sha256)
+
+    @classmethod
+    def seal(cls, folder: Path, manifest: Manifest) -> Bundle:
+        """Make a bundle of the networks in `folder`, by writing the manifest with their hashes."""
+        sha256 = {n: _sha256(folder / n) for n in (QONNX, *NETWORKS) if (folder / n).exists()}
+        fields = {"format_version": FORMAT_VERSION, **asdict(manifest), "sha256": sha256}
+        with atomic_path(folder / MANIFEST) as scratch:
+            scratch.write_text(json.dumps(fields, indent=2) + "\n")
+        return cls.open(folder)
+
+
+def shipped_bundles() -> dict[str, Path]:
+    zoo = Path(str(files("semlink_zoo")))
+    return {manifest.parent.name: manifest.parent for manifest in sorted(zoo.glob(f"*/{MANIFEST}"))}
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

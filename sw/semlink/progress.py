@@ -1,0 +1,24 @@
+"""Progress on standard error, so that standard output stays the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def announce(message: str) -> None:
+    """Say that a slow step begins, or warn."""
+    console.print(message, style="dim")
+
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal; yields the function that advances it. Bars must not be nested."""
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda amount: bar.advance(task, amount)
