@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from semlink.errors import SemlinkError
 from semlink.polar.construction import check_mask
+from semlink.polar.llr import quantise_llr
+from semlink.polar.reference import decode_codewords
+from semlink.polar.schedule import Step, compile_schedule
 from semlink.polar.transform import Words, pack, transform, transform_words, unpack
 
 
@@ -53,6 +56,19 @@ class PolarCode:
         while self.systematic and (wrong := (codeword ^ message) & self._open_words).any():
             codeword ^= transform_words(wrong)
         return unpack(codeword, self.n)
+
+    def decode(self, llr: ArrayLike) -> NDArray[np.uint8]:
+        """Information bits `(frames, K)` from LLRs `(frames, N)`: floats, or int8 steps of 0.5.
+
+        The decisions are those of the hardware's fixed-point Fast-SSC decoder.
+        """
+        steps = self._check_frames(quantise_llr(llr), self.n, "LLRs")
+        return self.information(decode_codewords(steps, self.schedule))
+
+    @cached_property
+    def schedule(self) -> tuple[Step, ...]:
+        """The Fast-SSC steps that decode this code."""
+        return compile_schedule(self.frozen)
 
     @cached_property
     def two_pass_systematic(self) -> bool:
