@@ -1,0 +1,194 @@
+"""Reading FINN's streamlined graph as a NumPy network and as the shape of its hardware."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto
+from qonnx.core.modelwrapper import ModelWrapper
+
+from semlink.neural import Network, Step
+from semlink_hw.finn.rules import RESHAPES, attribute
+from semlink_hw.finn.layers import Layer, Tensor
+from semlink_hw.finn.streamlining import Uncompilable, streamlined_graph
+
+EXACT_SUMS = 2**24  # float32 holds every integer up to here
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Three views of one integer encoder. A layer's name is that of its output in each."""
+
+    graph: ModelWrapper
+    network: Network
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def read(cls, qonnx: Path) -> Encoder:
+        graph = streamlined_graph(qonnx)
+        reader = _Reader(graph)
+        for node in graph.graph.node:
+            reader.read(node)
+        network = reader.finish()
+        for old, layer in reader.layers.items():
+            graph.rename_tensor(old, layer.name)
+        return cls(graph, network, tuple(reader.layers.values()))
+
+
+class _Reader:
+    """Walks the graph in order. Transposes and reshapes move no data in hardware, so for each
+    of the graph's tensors it keeps the stream, and where in that stream each element lies."""
+
+    def __init__(self, model: ModelWrapper) -> None:
+        self.model = model
+        self.steps: list[Step] = []
+        self.layers: dict[str, Layer] = {}
+        name = model.graph.input[0].name
+        _, channels, height, width = model.get_tensor_shape(name)
+        pixels = Tensor("pixels", (height, width, channels), 0, 255)
+        self.streams = {name: pixels}
+        self.places = {name: _places(pixels).transpose(0, 3, 1, 2)}
+
+    def read(self, node: NodeProto) -> None:
+        if node.op_type in RESHAPES:
+            self._rearrange(node)
+        elif node.op_type == "MatMul":
+            self._product(node)
+        elif node.op_type == "MultiThreshold":
+            self._threshold(node)
+        elif node.op_type in ("MaxPool", "MaxPoolNHWC"):
+            self._max_pool(node)
+        elif node.op_type == "Add" and node.input[1] in self.streams:
+            self._add(node)
+        elif node.op_type != "Im2Col":  # which is read with its MatMul
+            raise Uncompilable(
+                f"A constant {node.op_type} after {self.streams[node.input[0]].name} cannot become "
+                "part of a threshold: scale and shift only between a layer and its activation."
+            )
+
+    def finish(self) -> Network:
+        name = self.model.graph.output[0].name
+        latents, places = self.streams[name], self.places[name]
+        if places.ndim != 4 and np.any(np.diff(places.ravel()) != 1):
+            raise Uncompilable(
+                "The output: the hardware emits a feature map with its channels last; "
+                "flatten it with `.permute(0, 2, 3, 1).flatten(1)`."
+            )
+        self.steps.append(Step("reshape", (latents.name,), "latents", {"shape": [latents.size]}))
+        return Network(("pixels",), tuple(self.steps))
+
+    def _rearrange(self, node: NodeProto) -> None:
+        places, output = self.places[node.input[0]], node.output[0]
+        self.streams[output] = self.streams[node.input[0]]
+        if node.op_type == "Transpose":
+            self.places[output] = places.transpose(attribute(node, "perm"))
+        else:
+            self.places[output] = places.reshape(self.model.get_tensor_shape(output))
+
+    def _stream(self, name: str, *, channels_first: bool = False) -> Tensor:
+        """The stream behind a tensor that must still be the feature map which was produced."""
+        stream, places = self.streams[name], self.places[name]
+        if channels_first and places.ndim == 4:
+            places = places.transpose(0, 2, 3, 1)
+        expected = _places(stream)
+        if not np.array_equal(places, expected[0, 0] if places.ndim == 2 else expected):
+            raise Uncompilable(
+                f"The values of {stream.name} are rearranged, which streaming hardware cannot do: "
+                "reshape only to flatten, right before a QuantLinear."
+            )
+        return stream
+
+    def _product(self, node: NodeProto) -> None:
+        weight = self.model.get_initializer(node.input[1])
+        bits = self.model.get_tensor_datatype(node.input[1]).bitwidth()
+        shape = self.model.get_tensor_shape(node.output[0])
+        options = {}
+        if len(shape) == 2:
+            op, x = "dense", self.streams[node.input[0]]
+            weight = weight[np.argsort(self.places[node.input[0]].ravel())]
+            geometry = {}
+        else:
+            window = self.model.find_producer(node.input[0])
+            op, geometry = "conv", {"kernel": 1, "stride": 1, "padding": 0}
+            if window.op_type == "Im2Col":
+                names = zip(geometry, ("kernel_size", "stride", "pad_amount"), strict=True)
+                geometry = {ours: attribute(window, theirs)[0] for ours, theirs in names}
+            x = self._stream((window if window.op_type == "Im2Col" else node).input[0])
+            options = {key: geometry[key] for key in ("stride", "padding")}
+        largest = max(x.high, -x.low)
+        # The widths come from the shape, so that any weights of that shape fit the hardware.
+        bound = len(weight) * (2 ** (bits - 1) - 1) * largest
+        bound = max(bound, 2 ** (bits + x.bits - 2))  # FINN wants room for one full product
+        output = self._tensor(op, (1, 1, *shape[1:])[-3:], -bound, bound)
+        if np.abs(weight).sum(axis=0, dtype=np.float64).max() * largest > EXACT_SUMS:
+            raise Uncompilable(
+                f"The sums of {output.name} could pass 2**24, and float32 would round them: "
+                "give it fewer inputs, or fewer bits in its weights or its input."
+            )
+        layer = Layer(op, (x,), output, weight_bits=bits, **geometry)
+        inputs = (x.name,)
+        if op == "conv":
+            weight = weight.reshape(layer.kernel, layer.kernel, x.channels, -1)
+        else:
+            inputs = (f"{output.name}_input",)
+            self.steps.append(Step("reshape", (x.name,), *inputs, {"shape": [x.size]}))
+        self._emit(node, layer, options, {"weight": weight.astype(np.int8)}, inputs)
+
+    def _threshold(self, node: NodeProto) -> None:
+        channels_first = attribute(node, "data_layout") != b"NHWC"
+        x = self._stream(node.input[0], channels_first=channels_first)
+        offset = round(attribute(node, "out_bias", 0))
+        rows = self.model.get_initializer(node.input[1]).astype(np.float64)
+        rows = np.sort(rows.clip(x.low, x.high + 1)).astype(np.int32)
+        output = self._tensor("threshold", x.shape, offset, offset + rows.shape[1])
+        layer = Layer("threshold", (x,), output, shared=len(rows) == 1)
+        rows = np.broadcast_to(rows, (x.channels, layer.steps)).copy()
+        self._emit(node, layer, {"offset": offset}, {"thresholds": rows})
+        self.places[node.output[0]] = self.places[node.input[0]]
+
+    def _max_pool(self, node: NodeProto) -> None:
+        channels_first = node.op_type == "MaxPool"
+        x = self._stream(node.input[0], channels_first=channels_first)
+        size = attribute(node, "kernel_shape")[0]
+        shape = (x.shape[0] // size, x.shape[1] // size, x.channels)
+        output = self._tensor("max_pool", shape, x.low, x.high)
+        self._emit(node, Layer("max_pool", (x,), output, size, size), {"size": size}, {})
+        if channels_first:
+            self.places[node.output[0]] = _places(output).transpose(0, 3, 1, 2)
+
+    def _add(self, node: NodeProto) -> None:
+        x, y = (self.streams[name] for name in node.input)
+        places = [self.places[name] for name in node.input]
+        if x.shape != y.shape or not np.array_equal(*places):
+            raise Uncompilable(f"{x.name} and {y.name} are rearranged before they are added.")
+        output = self._tensor("add", x.shape, x.low + y.low, x.high + y.high)
+        self._emit(node, Layer("add", (x, y), output), {}, {})
+        self.places[node.output[0]] = places[0]
+
+    def _tensor(self, op: str, shape: tuple[int, ...], low: int, high: int) -> Tensor:
+        earlier = Counter(layer.op for layer in self.layers.values())
+        height, width, channels = shape
+        return Tensor(f"{op}{earlier[op]}", (height, width, channels), low, high)
+
+    def _emit(
+        self,
+        node: NodeProto,
+        layer: Layer,
+        options: dict[str, Any],
+        weights: dict[str, NDArray[Any]],
+        inputs: tuple[str, ...] | None = None,
+    ) -> None:
+        name = node.output[0]
+        self.layers[name], self.streams[name] = layer, layer.output
+        self.places[name] = np.arange(layer.output.size).reshape(self.model.get_tensor_shape(name))
+        inputs = inputs or tuple(x.name for x in layer.inputs)
+        self.steps.append(Step(layer.op, inputs, layer.name, options, weights))
+
+
+def _places(stream: Tensor) -> NDArray[Any]:
+    return np.arange(stream.size).reshape(1, *stream.shape)
