@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_BURST_SYMBOLS = 16_384
+MAX_BURST_TILES = 1_000
 
 
 class Modulation(enum.Enum):

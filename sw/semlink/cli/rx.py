@@ -1,0 +1,66 @@
+"""`semlink rx`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from semlink.cli import options
+from semlink.cli.output import json_option, print_report
+from semlink.cli.radio_options import radio_options
+
+
+@click.command()
+@options.model_option
+@options.fpga_option
+@options.end_option
+@click.option(
+    "--reference",
+    "references",
+    metavar="INPUT",
+    multiple=True,
+    help="What was sent, to score against. Repeat it for each INPUT of `tx`.",
+)
+@click.option(
+    "--record",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write all that the radio hears to this FILE.sigmf-meta.",
+)
+@click.option(
+    "--idle-s",
+    type=click.FloatRange(min=0),
+    default=30.0,
+    help="Stop after this long without a burst; 0 waits for ever.",
+)
+@click.option("--keep-listening", is_flag=True, help="Go on after a stream's last picture.")
+@options.out_option
+@json_option
+@radio_options
+def rx(
+    references: tuple[str, ...],
+    idle_s: float,
+    keep_listening: bool,
+    out: Path,
+    as_json: bool,
+    **station: Any,
+) -> None:
+    """Receive pictures from a `semlink tx` elsewhere, or from a recording.
+
+    They are written as 000000.png onward, numbered as they were sent. Ctrl-C keeps them all.
+    """
+    from semlink.images.outputs import refuse_to_overwrite
+    from semlink.images.sources import find_sources
+    from semlink.receiver import Receiver
+    from semlink.receiving import receive_to_folder
+
+    sources = find_sources(references, skip=out) if references else []
+    refuse_to_overwrite(sources, out.glob("[0-9]" * 6 + "*.png"))
+    with Receiver(**station) as receiver:
+        report = receive_to_folder(receiver, sources, out, idle_s or None, not keep_listening)
+    print_report(report if as_json else {**report, "lost": None, "damaged": None}, as_json)
+    if not report["images"]:
+        reasons = [f"{count} bursts {reason}" for reason, count in receiver.refused.items()]
+        heard = "; ".join(reasons) or "no burst"
+        raise click.ClickException(f"No picture was received. Heard {heard}.")

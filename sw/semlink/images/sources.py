@@ -1,0 +1,166 @@
+"""What a user may give as input, read a bounded batch at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from semlink.errors import SemlinkError
+from semlink.images import Pictures
+from semlink.images.digit import is_prepared, prepare_digit
+from semlink.images.pictures import SUFFIXES, PictureLike, read_picture
+from semlink.images.stacks import as_pictures, is_one_picture, open_npy
+from semlink.plugins import load_plugin
+
+if TYPE_CHECKING:
+    from semlink.codecs.seam import CodecInfo
+
+Input = str | Path | Image.Image | NDArray[Any]
+_BATCH_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pictures of one source, ready for the link."""
+
+    source: Source
+    pictures: Pictures
+    labels: NDArray[np.integer[Any]] | None = None
+    note: str | None = None  # how the picture was changed to suit the model
+
+    def __getitem__(self, part: slice) -> Batch:
+        labels = None if self.labels is None else self.labels[part]
+        return Batch(self.source, self.pictures[part], labels, self.note)
+
+
+@dataclass(frozen=True, eq=False)
+class PictureSource:
+    name: str
+    picture: PictureLike
+    path: Path | None = None
+    count = 1
+
+    def batches(self, info: CodecInfo) -> Iterator[Batch]:
+        pixels, note = self._fitted(read_picture(self.picture, self.name), info)
+        folder = self.path.parent.name if self.path else None
+        labels = np.array([info.classes.index(folder)]) if folder in info.classes else None
+        yield Batch(self, np.atleast_3d(pixels)[None], labels, note)
+
+    @staticmethod
+    def _fitted(image: Image.Image, info: CodecInfo) -> tuple[NDArray[np.uint8], str | None]:
+        height, width, channels = info.tile_shape
+        note = None
+        if channels == 1 and image.mode != "L":
+            image, note = image.convert("L"), "turned grey, for a grey model"
+        if info.tiled or is_prepared(image.convert("L"), height, width):
+            return np.asarray(image), note
+        note = f"prepared like an MNIST digit: light on dark, centred, {width}x{height}"
+        return prepare_digit(image.convert("L"), height, width), note
+
+
+@dataclass(frozen=True, eq=False)
+class StackSource:
+    name: str
+    load: Callable[[], NDArray[Any]]  # called for each batch, so that a file's pages are let go
+    labels: NDArray[Any] | None = None
+    path: Path | None = None
+
+    @property
+    def count(self) -> int:
+        return len(as_pictures(self.load(), self.name))
+
+    def batches(self, info: CodecInfo) -> Iterator[Batch]:
+        count, height, width, channels = as_pictures(self.load(), self.name).shape
+        self._check(info, height, width, channels)
+        step = max(_BATCH_BYTES // (height * width * channels), 1)
+        for start in range(0, count, step):
+            batch = Batch(self, as_pictures(self.load(), self.name), self.labels)[
+                start : start + step
+            ]
+            yield replace(batch, pictures=np.array(batch.pictures))
+
+    def _check(self, info: CodecInfo, height: int, width: int, channels: int) -> None:
+        shape, (tile_height, tile_width, model_channels) = self.load().shape, info.tile_shape
+        resized = not info.tiled and (height, width) != (tile_height, tile_width)
+        if resized or channels > model_channels:
+            size = "" if info.tiled else f"{tile_width}x{tile_height} "
+            raise SemlinkError(
+                f"{self.name} has the shape {shape}, but {info.name} takes {size}"
+                f"{'grey' if model_channels == 1 else 'colour'} pictures, and an array is never "
+                "altered. Choose another model, or give picture files."
+            )
+        if model_channels == 3 and len(shape) == 3 and shape[0] == 3 and not is_one_picture(shape):
+            raise SemlinkError(
+                f"{self.name} has the shape {shape}. If it is one picture with its channels first, "
+                "use `x.transpose(1, 2, 0)`; if it is three grey pictures, use `x[..., None]`."
+            )
+
+
+Source = PictureSource | StackSource
+
+
+def find_sources(inputs: Iterable[Input], *, skip: Path | None = None) -> list[Source]:
+    """Pictures, folders, stacks and data sets as a flat list. Folders do not yield `skip`."""
+    sources = [source for item in inputs for source in _sources(item, skip)]
+    if not sources:
+        raise SemlinkError("There is no picture to send.")
+    return sources
+
+
+def is_single(images: Input | Sequence[Input]) -> bool:
+    """Whether this is one picture by itself, rather than a collection that may hold just one."""
+    if isinstance(images, str | Path):
+        return Path(images).is_file() and Path(images).suffix.lower() != ".npy"
+    return isinstance(images, Image.Image) or is_one_picture(getattr(images, "shape", ()))
+
+
+def with_labels(sources: Sequence[Source], labels: NDArray[Any]) -> list[Source]:
+    """The one stack among `sources`, with a class number for each picture."""
+    stack = sources[0]
+    if len(sources) > 1 or not isinstance(stack, StackSource):
+        raise SemlinkError("Labels go with a single stack. For files, name subfolders by class.")
+    if labels.shape != (stack.count,) or labels.dtype.kind not in "iu":
+        raise SemlinkError(
+            f"{stack.name} needs {stack.count} whole class numbers as labels, "
+            f"not {labels.dtype} of the shape {labels.shape}."
+        )
+    return [replace(stack, labels=labels)]
+
+
+def _sources(item: Input, skip: Path | None) -> Iterator[Source]:
+    if isinstance(item, Image.Image):
+        yield PictureSource("The picture", item)
+    elif not isinstance(item, str | os.PathLike):
+        array = np.asarray(item)
+        yield StackSource("The array", lambda: array)
+    elif (path := Path(item)).is_dir():
+        files = list(_pictures_in(path, skip))
+        if not files:
+            raise SemlinkError(f"The folder {path} holds no picture.")
+        yield from (PictureSource(str(file), file, file) for file in files)
+    elif path.is_file() and path.suffix.lower() == ".npy":
+        yield StackSource(str(path), lambda: open_npy(path), path=path)
+    elif path.is_file():
+        yield PictureSource(str(path), path, path)
+    elif dataset := load_plugin("datasets", str(item)):
+        pictures, labels = dataset()
+        yield StackSource(str(item), lambda: pictures, labels)
+    else:
+        raise SemlinkError(f"{item} is not a file, a folder or the name of a data set.")
+
+
+def _pictures_in(folder: Path, skip: Path | None) -> Iterator[Path]:
+    """Every picture in and below `folder`, by name; hidden and stray files are passed over."""
+    for entry in sorted(folder.glob("[!.]*")):
+        if not entry.is_dir():
+            if entry.suffix.lower() in SUFFIXES:
+                yield entry
+        elif entry.resolve() not in (skip and skip.resolve(), *(folder / "_").resolve().parents):
+            yield from _pictures_in(entry, skip)  # unless it is a link back to a folder above

@@ -1,0 +1,70 @@
+"""The quality of each received picture, and the means that reports give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semlink import metrics
+from semlink.codecs.seam import CodecInfo
+from semlink.images import Pictures, with_channels
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry for each picture, and NaN where a measure does not apply to it."""
+
+    squared_error: NDArray[np.float64]
+    values: NDArray[np.float64]  # pixels times channels
+    ssim: NDArray[np.float64]
+    correct: NDArray[np.float64]  # 1 where the classifier's verdict is the label, else 0
+
+    @classmethod
+    def of(
+        cls, sent: Pictures, received: Pictures, labels: NDArray[Any] | None, info: CodecInfo
+    ) -> Scores:
+        correct = np.full(len(sent), np.nan)
+        if labels is not None and (indices := classify(received, info)) is not None:
+            correct[:] = indices == labels
+        values = np.full(len(sent), float(sent[0].size))
+        return cls(
+            metrics.squared_error(sent, received), values, metrics.ssim(sent, received), correct
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Scores]) -> Scores:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    @property
+    def psnr_db(self) -> NDArray[np.float64]:
+        return metrics.psnr_db(self.squared_error / self.values)
+
+    def report(self) -> dict[str, float | None]:
+        return {
+            "psnr_db": _mean(self.psnr_db),
+            "psnr_pooled_db": float(metrics.psnr_db(self.squared_error.sum() / self.values.sum())),
+            "ssim": _mean(self.ssim),
+            "accuracy": _mean(self.correct),
+        }
+
+
+def classify(pictures: Pictures, info: CodecInfo) -> NDArray[np.intp] | None:
+    """Each picture's index into `info.classes`; None without a classifier for this size."""
+    if info.classifier is None or pictures.shape[1:3] != info.tile_shape[:2]:
+        return None
+    return info.classifier(with_channels(pictures, info.tile_shape[2])).argmax(axis=1)
+
+
+def verdicts(pictures: Pictures, info: CodecInfo) -> list[str | None]:
+    """Each picture's class, by name."""
+    indices = classify(pictures, info)
+    return [None] * len(pictures) if indices is None else [info.classes[i] for i in indices]
+
+
+def _mean(values: NDArray[np.float64]) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

@@ -1,0 +1,73 @@
+"""Sending files to a folder, in memory that does not grow with their number."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from semlink.codecs.seam import CodecInfo
+from semlink.errors import SemlinkError
+from semlink.images import Pictures
+from semlink.images.outputs import write_received
+from semlink.images.sources import Batch, Source
+from semlink.link import Link
+from semlink.progress import announce, progress
+from semlink.reports import link_report, write_report
+from semlink.result import Delivery
+from semlink.scores import Scores, verdicts
+from semlink.traffic import Traffic
+
+
+def readable_batches(
+    sources: Sequence[Source], info: CodecInfo, problems: list[str]
+) -> Iterator[Batch]:
+    """The sources' pictures. One that cannot be read is named, in `problems` too, and left out."""
+    for source in sources:
+        try:
+            yield from source.batches(info)
+        except SemlinkError as error:
+            if len(problems) + 1 == len(sources):
+                raise
+            announce(f"Not sent: {error}")
+            problems.append(str(error))
+
+
+def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> dict[str, Any]:
+    """Write each source's received pictures to its path, and `report.json` to the folder."""
+    info, sources = link.codec.info, list(paths)
+    traffic, problems = Traffic(info), list[str]()
+    scores: list[Scores] = []
+    files: list[dict[str, Any]] = []
+
+    def scored(deliveries: Iterable[Delivery], entry: dict[str, Any]) -> Iterator[Pictures]:
+        first = len(scores)
+        for delivery in deliveries:
+            scores.append(delivery.scores(info))
+            yield delivery.received
+        entry["psnr_db"] = float(Scores.join(scores[first:]).psnr_db.mean())
+        entry["note"] = delivery.sent.note
+        if delivery.sent.source.count == 1:
+            entry["verdict"] = verdicts(delivery.received, info)[0]
+
+    with progress("Sending", sum(source.count for source in sources)) as advance:
+        stream = link.stream(readable_batches(sources, info, problems), traffic, advance)
+        for source, deliveries in groupby(stream, key=lambda delivery: delivery.sent.source):
+            entry = {"input": source.name, "output": paths[source].name}
+            write_received(source, scored(deliveries, entry), paths[source])
+            files.append({key: value for key, value in entry.items() if value is not None})
+    notes = Counter(entry["note"] for entry in files if "note" in entry)
+    report = link_report(
+        {
+            **link.setup(),
+            "notes": [f"{count} of {len(files)} {note}" for note, count in notes.items()] or None,
+            "unreadable": problems or None,
+            "files": files,
+        },
+        Scores.join(scores),
+        traffic,
+    )
+    write_report(report, folder)
+    return report
