@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from fnmatch import fnmatch
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from semlink.burst import Modulation
 from semlink.errors import SemlinkError
 from semlink.files import atomic_path
 from semlink.neural import Network
@@ -24,6 +26,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 QONNX = "encoder.onnx"
 NETWORKS = ENCODER, DECODER, CLASSIFIER = "encoder.npz", "decoder.npz", "classifier.npz"
+VARIANTS = "decoder-*.npz"
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,22 @@ class Manifest:
     recipe: Mapping[str, Any] = field(default_factory=dict)
     quality: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.framing is None:
+            if self.latents % 2 or not self.snr_range_db:
+                raise SemlinkError(
+                    "An analog model needs an even number of latents and an SNR range."
+                )
+            return
+        framing = self.framing
+        if framing.crc_bits not in (0, 16) or not 1 <= self.latent_bits <= 8:
+            raise SemlinkError("A digital model has 1 to 8 bits a latent, and a CRC of 16 or none.")
+        if framing.modulation not in Modulation.__members__ or framing.modulation == "ANALOG":
+            raise SemlinkError(f"'{framing.modulation}' is not a digital modulation.")
+        bits = framing.tiles_per_frame * self.latents * self.latent_bits + framing.crc_bits
+        if bits != framing.code.k:
+            raise SemlinkError(f"A frame has {bits} bits, but its code carries {framing.code.k}.")
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -75,6 +94,16 @@ class Bundle:
     folder: Path
     manifest: Manifest
     sha256: Mapping[str, str]  # by file name
+    variant: str | None = None  # which of `variants` stands in for the default decoder
+
+    @property
+    def name(self) -> str:
+        return f"{self.manifest.name}:{self.variant}" if self.variant else self.manifest.name
+
+    @property
+    def variants(self) -> list[str]:
+        """The further decoders, `decoder-<variant>.npz`, which `BUNDLE:<variant>` selects."""
+        return [Path(n).stem.partition("-")[2] for n in self.sha256 if fnmatch(n, VARIANTS)]
 
     @cached_property
     def encoder(self) -> Network:
@@ -88,7 +117,9 @@ class Bundle:
         Digital: soft bits `(tiles, latents * latent_bits)`, +1 for a sure 0 and -1 for a sure 1.
         Analog: the noisy I and Q values `(tiles, latents)`, and `snr_db` as `(tiles, 1)`.
         """
-        return Network.load(self.folder / DECODER)
+        return Network.load(
+            self.folder / (VARIANTS.replace("*", self.variant) if self.variant else DECODER)
+        )
 
     @cached_property
     def classifier(self) -> Network | None:
@@ -109,7 +140,14 @@ class Bundle:
     @classmethod
     def open(cls, model: str | Path) -> Bundle:
         """Open a shipped bundle by its name, or any bundle by its folder."""
-        folder = shipped_bundles().get(str(model)) if isinstance(model, str) else None
+        base, _, variant = str(model).rpartition(":")
+        if base and not Path(model).exists() and (base in shipped_bundles() or Path(base).is_dir()):
+            bundle = cls.open(base)
+            if variant not in bundle.variants:
+                others = ", ".join(bundle.variants) or "none but its default"
+                raise SemlinkError(f"{base} has no decoder '{variant}'. It has {others}.")
+            return replace(bundle, variant=variant)
+        folder = shipped_bundles().get(model) if isinstance(model, str) else None
         folder = folder or Path(model)
         if not (folder / MANIFEST).is_file():
             names = ", ".join(shipped_bundles())
@@ -117,7 +155,10 @@ class Bundle:
         try:
             bundle = cls._parse(folder)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SemlinkError(f"{folder / MANIFEST} is damaged: {error!r}.") from error
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise SemlinkError(f"{folder / MANIFEST} is damaged: {cause}.") from error
+        except SemlinkError as error:
+            raise SemlinkError(f"The bundle {folder} cannot be used. {error}") from error
         for name in sorted({QONNX, ENCODER, DECODER, *bundle.sha256}):
             if not (folder / name).is_file():
                 raise SemlinkError(f"The bundle {folder} lacks its file {name}.")
@@ -130,8 +171,8 @@ class Bundle:
         fields = json.loads((folder / MANIFEST).read_bytes())
         if (version := fields.pop("format_version")) != FORMAT_VERSION:
             raise SemlinkError(
-                f"The bundle {folder} has format version {version}, and this semlink reads "
-                f"version {FORMAT_VERSION}. Upgrade semlink."
+                f"Its format is version {version}, and this semlink reads version "
+                f"{FORMAT_VERSION}. Upgrade semlink."
             )
         sha256, framing = fields.pop("sha256"), fields.pop("framing")
         fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
@@ -140,7 +181,8 @@ class Bundle:
     @classmethod
     def seal(cls, folder: Path, manifest: Manifest) -> Bundle:
         """Make a bundle of the networks in `folder`, by writing the manifest with their hashes."""
-        sha256 = {n: _sha256(folder / n) for n in (QONNX, *NETWORKS) if (folder / n).exists()}
+        patterns = (QONNX, *NETWORKS, VARIANTS)
+        sha256 = {f.name: _sha256(f) for pattern in patterns for f in sorted(folder.glob(pattern))}
         fields = {"format_version": FORMAT_VERSION, **asdict(manifest), "sha256": sha256}
         with atomic_path(folder / MANIFEST) as scratch:
             scratch.write_text(json.dumps(fields, indent=2) + "\n")

@@ -17,7 +17,20 @@ from semlink.errors import SemlinkError
 from semlink.plugins import missing_package
 
 RUNTIME_COMMANDS = (
-    ["bench", "calibrate", "demo", "doctor", "flash", "live", "polar", "reproduce", "rx", "send", "serve", "silence", "sweep", "tx"]
+    "bench",
+    "calibrate",
+    "demo",
+    "doctor",
+    "flash",
+    "live",
+    "polar",
+    "reproduce",
+    "rx",
+    "send",
+    "serve",
+    "silence",
+    "sweep",
+    "tx",
 )
 
 

@@ -89,7 +89,7 @@ def bundle_codec(bundle: Bundle, fpga: Fpga) -> FrameCodec:
 def describe(bundle: Bundle, **frame: Any) -> CodecInfo:
     manifest = bundle.manifest
     return CodecInfo(
-        name=manifest.name,
+        name=bundle.name,
         digest=bundle.digest,
         tile_shape=manifest.tile_shape,
         tiled=manifest.tiled,

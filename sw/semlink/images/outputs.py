@@ -14,7 +14,7 @@ from semlink.images.stacks import npy_writer
 
 
 def output_paths(sources: Sequence[Source], folder: Path) -> dict[Source, Path]:
-    """`<stem>.png` or `<stem>.npy` for each source; a stem that recurs gets `-2`, `-3` and so on."""
+    """`<stem>.png` or `<stem>.npy` for each source; a stem that recurs gets `-2` and so on."""
     wanted = [
         (Path(s.name).stem, ".npy" if isinstance(s, StackSource) else ".png") for s in sources
     ]
