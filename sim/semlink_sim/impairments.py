@@ -1,0 +1,144 @@
+"""What radios and the air do to complex baseband samples.
+
+Everything takes and returns complex64 vectors. The classes keep state from call to call, so a
+stream may be cut into buffers anywhere.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from semlink.modem.waveform import Complex, Real, phasor, power
+
+
+class CarrierOffset:
+    """A shift in frequency, given as a share of the sample rate."""
+
+    def __init__(self, cycles_per_sample: float) -> None:
+        self.cycles_per_sample = cycles_per_sample
+        self._cycles = 0.0
+
+    def __call__(self, samples: Complex) -> Complex:
+        cycles = self._cycles + self.cycles_per_sample * np.arange(samples.size)
+        self._cycles = (self._cycles + self.cycles_per_sample * samples.size) % 1
+        return samples * phasor(cycles)
+
+
+class ClockError:
+    """Resampling by a receiver whose clock is `ppm` slower than the sender's.
+
+    Output n is the input at time n * (1 + ppm / 1e6). Up to `HELD` samples stay inside until more
+    follow. At 50 ppm, and within 0.41 of the sample rate, the error is more than 55 dB down.
+    """
+
+    _BLOCK = 32  # outputs that share one fractional delay
+    _REACH = 12  # of the interpolating filter, to each side
+    _DELAYS = 1024  # steps between two samples
+    HELD = _BLOCK + _REACH + 1
+
+    def __init__(self, ppm: float) -> None:
+        self.ppm = ppm
+        self._held = np.zeros(self._REACH, np.complex64)
+        self._time = 0.0  # of the next output, after the first `_REACH` samples held
+
+    def __call__(self, samples: Complex) -> Complex:
+        held = np.concatenate([self._held, samples])
+        span = self._BLOCK + 2 * self._REACH
+        stride = self._BLOCK * (1 + self.ppm * 1e-6)
+        blocks = max(math.ceil((held.size - span - self._time) / stride), 0)
+        times = self._time + stride * np.arange(blocks + 1)
+        first = times.astype(np.intp)
+        self._held, self._time = held[first[-1] :], times[-1] - first[-1]
+        if not blocks:
+            return held[:0]
+        filters = self._filters()[np.rint((times - first)[:-1] * self._DELAYS).astype(np.intp)]
+        # (block, output and I or Q, tap)
+        spans = sliding_window_view(held, span)[first[:-1]].view(np.float32)
+        windows = sliding_window_view(spans, 2 * self._BLOCK, axis=1)[:, ::2]
+        return np.einsum("bt,bto->bo", filters, windows).view(np.complex64).ravel()
+
+    @classmethod
+    @cache
+    def _filters(cls) -> Real:
+        """A Kaiser-windowed sinc for each fractional delay."""
+        lag = np.arange(-cls._REACH, cls._REACH + 1) - np.linspace(0, 1, cls._DELAYS + 1)[:, None]
+        taper = np.i0(6.5 * np.sqrt(np.maximum(1 - (lag / cls._REACH) ** 2, 0))) / np.i0(6.5)
+        return (np.sinc(lag) * taper).astype(np.float32)
+
+
+class Echoes:
+    """Multipath: `taps[d]` is the complex gain at a delay of d samples."""
+
+    def __init__(self, taps: ArrayLike) -> None:
+        self.taps = np.asarray(taps, np.complex64)
+        self._past = np.zeros(self.taps.size - 1, np.complex64)
+
+    def __call__(self, samples: Complex) -> Complex:
+        held = np.concatenate([self._past, samples])
+        self._past = held[samples.size :]
+        result = np.zeros(samples.size, np.complex64)
+        for delay in np.flatnonzero(self.taps):
+            result += self.taps[delay] * held[self._past.size - delay :][: samples.size]
+        return result
+
+
+class PhaseNoise:
+    """The jitter of a locked oscillator: Gaussian, and flat out to about `bandwidth`.
+
+    `bandwidth` is a share of the sample rate. The default is 10 kHz at 4 MS/s.
+    """
+
+    def __init__(self, rms_deg: float, rng: np.random.Generator, bandwidth: float = 0.0025) -> None:
+        # A straight line between independent values has 2/3 of their variance.
+        self._knot_cycles = rms_deg / 360 * math.sqrt(1.5)
+        self._rng = rng
+        # Such a line's spectrum is 3 dB down at 0.32 of the rate of its values.
+        spacing = max(round(0.32 / bandwidth), 2)
+        self._ramp = ((np.arange(spacing) + 0.5) / spacing).astype(np.float32)
+        self._knot = rng.standard_normal(1, np.float32)
+        self._ahead = np.zeros(0, np.float32)
+
+    def __call__(self, samples: Complex) -> Complex:
+        count = max(math.ceil((samples.size - self._ahead.size) / self._ramp.size), 0)
+        knots = np.concatenate([self._knot, self._rng.standard_normal(count, np.float32)])
+        lines = knots[:-1, None] + np.diff(knots)[:, None] * self._ramp
+        phase = np.concatenate([self._ahead, lines.ravel()])
+        self._knot, self._ahead = knots[-1:], phase[samples.size :]
+        return samples * phasor(phase[: samples.size] * np.float32(self._knot_cycles))
+
+
+def dc_offset(samples: Complex, level: complex) -> Complex:
+    """A constant: a receiver's DC offset or, before the carrier offset, a sender's LO leakage."""
+    return samples + np.complex64(level)
+
+
+def iq_imbalance(samples: Complex, image_db: float) -> Complex:
+    """Add the spectrum's mirror image, `image_db` down, half from gain and half from phase."""
+    return samples + np.complex64(10 ** (-abs(image_db) / 20) * 1j**0.5) * samples.conj()
+
+
+def compress(samples: Complex, saturation: float) -> Complex:
+    """Rapp's solid-state amplifier, of smoothness 2: no amplitude comes out above `saturation`."""
+    drive = power(samples) / np.float32(saturation**2)
+    return samples * (1 / np.sqrt(np.sqrt(1 + drive**2)))
+
+
+def noise(count: int, mean_power: float, rng: np.random.Generator) -> Complex:
+    """White Gaussian noise."""
+    # Box and Muller's method is vectorised throughout, and twice as fast as NumPy's own. The
+    # radius is drawn in double precision to keep the tail.
+    uniform = (1 - rng.random(count)).astype(np.float32)
+    radius = np.sqrt(np.log(uniform) * np.float32(-mean_power))
+    return radius * phasor(rng.random(count, np.float32))
+
+
+def quantise(samples: Complex, bits: int = 12) -> Complex:
+    """A converter with a full scale of 1 on I and on Q, which rounds and clips."""
+    steps = 2 ** (bits - 1)
+    codes = np.rint(np.ascontiguousarray(samples).view(np.float32) * np.float32(steps))
+    return (np.clip(codes, -steps, steps - 1) / np.float32(steps)).view(np.complex64)
