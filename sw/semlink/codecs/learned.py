@@ -13,7 +13,7 @@ from semlink.codecs.framed import Floats, FrameCodec, Symbols
 from semlink.codecs.seam import CodecInfo, Tiles
 from semlink.frames import failed_frames, soft_bits
 from semlink.modem.mapping import demodulate, modulate
-from semlink.neural.power import unit_power
+from semlink.neural.power import normalise_power
 from semlink.polar import quantise_llr
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class AnalogCodec(FrameCodec):
         self._encoder, self._decoder, self._snr_range_db = encoder, decoder, snr_range_db
 
     def to_symbols(self, tiles: Tiles) -> Symbols:
-        return unit_power(self._encoder(tiles).astype(np.float32)).view(np.complex64)
+        return normalise_power(self._encoder(tiles).astype(np.float32)).view(np.complex64)
 
     def from_symbols(self, symbols: Symbols, noise_var: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         # A faded or jammed symbol is scaled down until its noise is what the decoder has learned
