@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from semlink.errors import SemlinkError
+from semlink.polar.acceleration import compiled_decoder
 from semlink.polar.construction import check_mask
-from semlink.polar.llr import quantise_llr
+from semlink.polar.llr import as_llr, quantise_llr
 from semlink.polar.reference import decode_codewords
 from semlink.polar.schedule import Step, compile_schedule
 from semlink.polar.transform import Words, pack, transform, transform_words, unpack
@@ -57,13 +58,20 @@ class PolarCode:
             codeword ^= transform_words(wrong)
         return unpack(codeword, self.n)
 
-    def decode(self, llr: ArrayLike) -> NDArray[np.uint8]:
+    def decode(self, llr: ArrayLike, *, threads: int | None = None) -> NDArray[np.uint8]:
         """Information bits `(frames, K)` from LLRs `(frames, N)`: floats, or int8 steps of 0.5.
 
-        The decisions are those of the hardware's fixed-point Fast-SSC decoder.
+        The decisions are those of the hardware's fixed-point Fast-SSC decoder, whether NumPy or
+        numba makes them. A large batch is shared among `threads`, by default one for each core.
         """
-        steps = self._check_frames(quantise_llr(llr), self.n, "LLRs")
-        return self.information(decode_codewords(steps, self.schedule))
+        llr = self.check_llr(llr)
+        if decode := compiled_decoder(llr.size):
+            return decode(self, llr, threads)
+        return self.information(decode_codewords(quantise_llr(llr), self.schedule))
+
+    def check_llr(self, llr: ArrayLike) -> NDArray[Any]:
+        """`llr` as an array, if its type and shape suit a decoder of this code."""
+        return self._check_frames(as_llr(llr), self.n, "LLRs")
 
     @cached_property
     def schedule(self) -> tuple[Step, ...]:

@@ -1,0 +1,1 @@
+"""The compiled decoders. Their modules import numba, so they are loaded only when needed."""
