@@ -15,13 +15,18 @@ from numpy.typing import ArrayLike
 
 from semlink.modem.waveform import Complex, Real, phasor, power
 
+_BLOCK = 32
+_HALF_TAPS = 12
+_DELAYS = 1024  # between two samples
+RESAMPLE_REACH = _HALF_TAPS + 2
+
 
 class CarrierOffset:
     """A shift in frequency, given as a share of the sample rate."""
 
-    def __init__(self, cycles_per_sample: float) -> None:
+    def __init__(self, cycles_per_sample: float, start_cycles: float = 0.0) -> None:
         self.cycles_per_sample = cycles_per_sample
-        self._cycles = 0.0
+        self._cycles = start_cycles
 
     def __call__(self, samples: Complex) -> Complex:
         cycles = self._cycles + self.cycles_per_sample * np.arange(samples.size)
@@ -29,46 +34,34 @@ class CarrierOffset:
         return samples * phasor(cycles)
 
 
-class ClockError:
-    """Resampling by a receiver whose clock is `ppm` slower than the sender's.
+def resample(samples: Complex, first: float, step: float, count: int) -> Complex:
+    """The signal at the times `first + step * arange(count)`, with silence outside `samples`.
 
-    Output n is the input at time n * (1 + ppm / 1e6). Up to `HELD` samples stay inside until more
-    follow. At 50 ppm, and within 0.41 of the sample rate, the error is more than 55 dB down.
+    A sender whose clock is 50 ppm fast has a step of 1.00005. For that step, and within 0.41 of
+    the sample rate, the error is more than 55 dB down. An output depends on the samples up to
+    `RESAMPLE_REACH` to each side of its time.
     """
+    if not count:
+        return np.zeros(0, np.complex64)
+    # Each block of outputs shares the fractional delay of its middle.
+    times = first + step * np.arange(0, count, _BLOCK) + (step - 1) * (_BLOCK - 1) / 2
+    starts = np.floor(times).astype(np.intp)
+    filters = _interpolators()[np.rint((times - starts) * _DELAYS).astype(np.intp)]
 
-    _BLOCK = 32  # outputs that share one fractional delay
-    _REACH = 12  # of the interpolating filter, to each side
-    _DELAYS = 1024  # steps between two samples
-    HELD = _BLOCK + _REACH + 1
+    span, starts = _BLOCK + 2 * _HALF_TAPS, starts - _HALF_TAPS
+    silence = np.zeros(span, np.complex64)
+    spans = sliding_window_view(np.concatenate([silence, samples, silence]), span)
+    spans = spans[np.clip(starts, -span, samples.size) + span].view(np.float32)
+    windows = sliding_window_view(spans, 2 * _BLOCK, axis=1)[:, ::2]  # (block, tap, I and Q)
+    return np.einsum("bt,bto->bo", filters, windows).view(np.complex64).ravel()[:count]
 
-    def __init__(self, ppm: float) -> None:
-        self.ppm = ppm
-        self._held = np.zeros(self._REACH, np.complex64)
-        self._time = 0.0  # of the next output, after the first `_REACH` samples held
 
-    def __call__(self, samples: Complex) -> Complex:
-        held = np.concatenate([self._held, samples])
-        span = self._BLOCK + 2 * self._REACH
-        stride = self._BLOCK * (1 + self.ppm * 1e-6)
-        blocks = max(math.ceil((held.size - span - self._time) / stride), 0)
-        times = self._time + stride * np.arange(blocks + 1)
-        first = times.astype(np.intp)
-        self._held, self._time = held[first[-1] :], times[-1] - first[-1]
-        if not blocks:
-            return held[:0]
-        filters = self._filters()[np.rint((times - first)[:-1] * self._DELAYS).astype(np.intp)]
-        # (block, output and I or Q, tap)
-        spans = sliding_window_view(held, span)[first[:-1]].view(np.float32)
-        windows = sliding_window_view(spans, 2 * self._BLOCK, axis=1)[:, ::2]
-        return np.einsum("bt,bto->bo", filters, windows).view(np.complex64).ravel()
-
-    @classmethod
-    @cache
-    def _filters(cls) -> Real:
-        """A Kaiser-windowed sinc for each fractional delay."""
-        lag = np.arange(-cls._REACH, cls._REACH + 1) - np.linspace(0, 1, cls._DELAYS + 1)[:, None]
-        taper = np.i0(6.5 * np.sqrt(np.maximum(1 - (lag / cls._REACH) ** 2, 0))) / np.i0(6.5)
-        return (np.sinc(lag) * taper).astype(np.float32)
+@cache
+def _interpolators() -> Real:
+    """A Kaiser-windowed sinc for each fractional delay."""
+    lag = np.arange(-_HALF_TAPS, _HALF_TAPS + 1) - np.linspace(0, 1, _DELAYS + 1)[:, None]
+    taper = np.i0(6.5 * np.sqrt(np.maximum(1 - (lag / _HALF_TAPS) ** 2, 0))) / np.i0(6.5)
+    return (np.sinc(lag) * taper).astype(np.float32)
 
 
 class Echoes:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from semlink.modem.waveform import (
-    CARRIERS,
     GUARD,
+    LEAD_COVER,
     PREAMBLE_ROWS,
     PREAMBLE_SIGNS,
     ROW_SAMPLES,
@@ -38,7 +38,7 @@ def _steps(spectrum: Complex) -> Complex:
     return np.fft.fft(spectrum * np.concatenate([spectrum[1:], spectrum[:1]]).conj())
 
 
-_SPECTRUM = np.fft.fft(synthesise(np.ones((1, CARRIERS.size), np.complex64)))
+_SPECTRUM = np.fft.fft(synthesise(LEAD_COVER[:1]))
 _STEPS = _steps(_SPECTRUM)
 
 # [window, path]: how long after the start of that FFT window the path's row body begins.

@@ -23,20 +23,20 @@ from semlink.modem.estimation import (
 from semlink.modem.mapping import demodulate
 from semlink.modem.waveform import (
     CARRIERS,
-    COVER,
     DATA,
     FFT_SIZE,
+    LEAD_COVER,
     LEAD_ROWS,
     PILOTS,
     PREAMBLE_ROWS,
     ROW_SAMPLES,
     Complex,
     Real,
+    cover,
     phasor,
     power,
 )
 
-_UNCOVER = COVER.conj()
 _BINS = CARRIERS % FFT_SIZE
 _HEADER = slice(PREAMBLE_ROWS, LEAD_ROWS), DATA
 
@@ -59,7 +59,7 @@ class Tuning:
     rms: float
 
     def cells(self, samples: Complex, rows: int) -> Complex:
-        """The grid (rows, carriers) without its cover. Cells have about unit power."""
+        """The grid (rows, carriers), still covered. Cells have about unit power."""
         step = samples.itemsize
         windows = as_strided(samples, (rows, FFT_SIZE), (ROW_SAMPLES * step, step))
         return self._transform(windows - np.complex64(self.dc), rows)
@@ -72,9 +72,7 @@ class Tuning:
         within = phasor(np.arange(FFT_SIZE) * -self.cycles_per_sample)
         between = phasor(np.arange(rows) * (-self.cycles_per_sample * ROW_SAMPLES))
         spectra = np.fft.fft(windows * (within * np.float32(1 / (self.rms * FFT_SIZE**0.5))))
-        cells = spectra.astype(np.complex64, copy=False).take(_BINS, axis=1) * between[:, None]
-        cells *= _UNCOVER[:rows]
-        return cells
+        return spectra.astype(np.complex64, copy=False).take(_BINS, axis=1) * between[:, None]
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def read_lead(samples: Complex, cycles_per_sample: float) -> Lead | None:
     lead = samples[: window_span(LEAD_ROWS)]
     dc = complex(lead.mean())
     tuning = Tuning(cycles_per_sample, dc, float(np.abs(lead - dc).mean()))
-    cells = tuning.cells(samples, LEAD_ROWS)
+    cells = tuning.cells(samples, LEAD_ROWS) * LEAD_COVER.conj()
 
     preamble = cells[:PREAMBLE_ROWS]
     measured = preamble.mean(0)
@@ -143,15 +141,15 @@ def _header_llr(cells: Complex, response: Complex, noise: float) -> Real:
 def read_payload(samples: Complex, lead: Lead, rows: int) -> Payload:
     """Equalise a burst of so many rows in all, given the samples from the first FFT window on."""
     cells, dc_cells = lead.tuning.cells(samples, rows), lead.tuning.dc_cells(rows)
-    cells[_HEADER] *= lead.header_cells.conj()
-    dc_cells[_HEADER] *= lead.header_cells.conj()
-    clock_error = find_clock_error(cells[:, PILOTS], lead.response[PILOTS], lead.weights[PILOTS])
-    undo = undo_drift(clock_error, rows)
-    cells *= undo
-    dc_cells *= undo
+    undo = cover(rows, lead.packed).conj()
+    undo[_HEADER] *= lead.header_cells.conj()
+    pilots = cells[:, PILOTS] * undo[:, PILOTS]
+    undo *= undo_drift(find_clock_error(pilots, lead.response[PILOTS], lead.weights[PILOTS]), rows)
 
-    dc, response, weights = _train(cells[:LEAD_ROWS], dc_cells[:LEAD_ROWS], lead)
+    known = undo[:LEAD_ROWS]
+    dc, response, weights = _train(cells[:LEAD_ROWS] * known, dc_cells[:LEAD_ROWS] * known, lead)
     cells -= dc * dc_cells
+    cells *= undo
     gain, noise, heard = _track(cells, response, weights)
 
     strength = np.maximum(power(response), np.float32(LEAST_NOISE))

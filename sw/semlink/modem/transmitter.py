@@ -17,6 +17,7 @@ from semlink.modem.waveform import (
     ROW_SYMBOLS,
     Complex,
     burst_rows,
+    cover,
     synthesise,
 )
 
@@ -35,7 +36,7 @@ def transmit(burst: Burst, rms: float = DEFAULT_RMS) -> Complex:
     cells[PREAMBLE_ROWS:LEAD_ROWS, DATA] = header_code.encode(packed)
     padding = np.ones(-symbols.size % ROW_SYMBOLS, np.complex64)
     cells[LEAD_ROWS:, DATA] = np.concatenate([symbols, padding]).reshape(-1, ROW_SYMBOLS)
-    return synthesise(cells * np.float32(rms))
+    return synthesise(cells * cover(len(cells), packed) * np.float32(rms))
 
 
 def wrap(

@@ -53,23 +53,37 @@ def fixed_bytes(name: str, count: int) -> NDArray[np.uint8]:
     return np.frombuffer(hashlib.shake_128(f"semlink {name}".encode()).digest(count), np.uint8)
 
 
-def _cover() -> Complex:
-    turns = fixed_bytes("cover", MAX_ROWS * CARRIERS.size).reshape(MAX_ROWS, -1) % 4
-    cover = np.array([1, 1j, -1, -1j], np.complex64)[turns]
-    cover[:PREAMBLE_ROWS] = PREAMBLE_SIGNS[:, None] * cover[0]
-    return cover
+def _quarter_turns(name: str, count: int) -> Complex:
+    return np.array([1, 1j, -1, -1j], np.complex64)[fixed_bytes(name, count) % 4]
 
 
-# Every cell is multiplied by its quarter turn here, which keeps regular data from adding up to
-# peaks. The preamble and the pilots are cells of 1, so they show the cover itself.
-COVER = _cover()
+# Every cell is multiplied by a quarter turn, its cover, which keeps regular data from adding up
+# to peaks. The preamble and the pilots are cells of 1, so they show the cover itself.
+LEAD_COVER = np.vstack(
+    [
+        PREAMBLE_SIGNS[:, None] * _quarter_turns("preamble", CARRIERS.size),
+        _quarter_turns("header cover", HEADER_ROWS * CARRIERS.size).reshape(HEADER_ROWS, -1),
+    ]
+)
+_DATA_COVER = _quarter_turns("data cover", 2**16 + MAX_ROWS * CARRIERS.size)
+
+
+def cover(rows: int, packed_header: bytes) -> Complex:
+    """The cover of a burst's first rows (rows, carriers).
+
+    The data's depends on the header's CRC. If lost samples join one burst's head to another's
+    tail, the tail is then noise, where it could have been good frames in the wrong place.
+    """
+    offset = int.from_bytes(packed_header[-2:], "big")
+    data = _DATA_COVER[offset:][: (rows - LEAD_ROWS) * CARRIERS.size]
+    return np.vstack([LEAD_COVER, data.reshape(-1, CARRIERS.size)])
 
 
 def synthesise(cells: Complex) -> Complex:
-    """The samples of a grid (rows, carriers). Unit cells give unit power."""
+    """The samples of a covered grid (rows, carriers). Unit cells give unit power."""
     rows = len(cells)
     spectrum = np.zeros((rows, FFT_SIZE), np.complex64)
-    spectrum[:, CARRIERS] = cells * COVER[:rows] * np.float32(FFT_SIZE / CARRIERS.size**0.5)
+    spectrum[:, CARRIERS] = cells * np.float32(FFT_SIZE / CARRIERS.size**0.5)
     samples = np.empty((rows, ROW_SAMPLES), np.complex64)
     samples[:, GUARD:] = np.fft.ifft(spectrum)
     samples[:, :GUARD] = samples[:, -GUARD:]
