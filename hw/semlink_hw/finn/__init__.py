@@ -5,11 +5,28 @@ FINN and torch take seconds to import, so each function imports them only when i
 
 from __future__ import annotations
 
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from semlink.bundle import Bundle
+from semlink.cache import cached_build, content_key
+from semlink.fpga.parameters import shape_id
 from semlink.neural import Network
+from semlink.progress import announce
 from semlink_hw.finn.costs import XC7Z020, Resources
+
+TOP = "semlink_encoder"
+
+
+@dataclass(frozen=True)
+class EncoderRtl:
+    """Verilog with no memory file. `stitching.EncoderTop` describes the ports."""
+
+    top: str
+    sources: dict[str, str]  # file name -> text, in compiling order
 
 
 def streamline(qonnx: Path) -> Network:
@@ -39,3 +56,18 @@ def fold(qonnx: Path, *, cycles: int | None = None, budget: Resources = XC7Z020)
     from semlink_hw.finn.folding import choose_folding
 
     return choose_folding(Encoder.read(qonnx).layers, cycles, budget)
+
+
+def encoder_rtl(bundle: Bundle) -> EncoderRtl:
+    """The RTL that serves every bundle with this one's `shape_id`, generated once."""
+
+    def build(folder: Path) -> None:
+        announce(f"Compiling the encoder of {bundle.manifest.name} with FINN")
+        from semlink_hw.finn.rtl import generate
+
+        (folder / "sources.json").write_text(json.dumps(generate(bundle, TOP)))
+
+    flow = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    key = content_key(str(shape_id(bundle)), version("finn-plus"), version("amaranth"), *flow)
+    folder = cached_build("encoders", key, build)
+    return EncoderRtl(TOP, json.loads((folder / "sources.json").read_text()))

@@ -64,30 +64,37 @@ def converter(lanes_in: int, lanes_out: int, bits: int) -> Resources:
     return Resources(lut=20 + (lcm(lanes_in, lanes_out) + lanes_out) * bits)
 
 
-def window(layer: Layer, lanes: int, parallel: bool) -> Resources:
-    """The padding and the line buffers."""
+def line_buffer(layer: Layer, lanes: int, parallel: bool) -> tuple[int, int]:
+    """The depth and width of a window's memory. The parallel kind has one for each row."""
     row = (layer.input.shape[1] + 2 * layer.padding) * layer.input.channels // lanes
-    width = lanes * layer.input.bits
+    rows = 1 if parallel else layer.kernel + layer.stride - 1.75
+    return ceil(rows * row), lanes * layer.input.bits
+
+
+def window(layer: Layer, lanes: int, parallel: bool) -> Resources:
+    """With its padding."""
+    depth, width = line_buffer(layer, lanes, parallel)
     if parallel:
-        return memory(row, width) * (layer.kernel - 1) + Resources(lut=150 + width)
-    return memory(row * (layer.kernel + layer.stride - 2) + row // 2, width) + Resources(
-        lut=300 + width
-    )
+        return memory(depth, width) * (layer.kernel - 1) + Resources(lut=150 + width)
+    return memory(depth, width) + Resources(lut=300 + width)
+
+
+def weight_memory(layer: Layer, pe: int, simd: int) -> tuple[int, int]:
+    return layer.fan_in * layer.output.channels // (pe * simd), pe * simd * layer.weight_bits
 
 
 def multiplier(layer: Layer, pe: int, simd: int) -> Resources:
     """A matrix-vector unit with its weights. One DSP serves several outputs of the same input."""
     product_bits = layer.weight_bits + layer.input.bits - 1
     outputs_per_dsp = 1 + (DSP_PORT_BITS - layer.weight_bits) // product_bits
-    input_beats, output_beats = layer.fan_in // simd, layer.output.channels // pe
-    width = pe * simd * layer.weight_bits
+    depth, width = weight_memory(layer, pe, simd)
     cost = Resources(
         dsp=ceil(pe / outputs_per_dsp) * simd,
         lut=120 + pe * simd * (product_bits + 7) + pe * 3 * layer.output.bits,
     )
-    cost += memory(input_beats * output_beats, width) + memory(8, width)
-    if output_beats > 1:
-        cost += memory(input_beats, simd * layer.input.bits)
+    cost += memory(depth, width) + memory(8, width)
+    if pe < layer.output.channels:
+        cost += memory(layer.fan_in // simd, simd * layer.input.bits)
     return cost
 
 

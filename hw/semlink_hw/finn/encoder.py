@@ -13,8 +13,8 @@ from onnx import NodeProto
 from qonnx.core.modelwrapper import ModelWrapper
 
 from semlink.neural import Network, Step
-from semlink_hw.finn.rules import RESHAPES, attribute
 from semlink_hw.finn.layers import Layer, Tensor
+from semlink_hw.finn.rules import RESHAPES, attribute
 from semlink_hw.finn.streamlining import Uncompilable, streamlined_graph
 
 EXACT_SUMS = 2**24  # float32 holds every integer up to here

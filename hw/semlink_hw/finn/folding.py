@@ -6,7 +6,7 @@ last uses DSPs, so it is the one sized to be busy on every cycle. All else is ma
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from math import ceil
 from typing import Any
@@ -72,7 +72,7 @@ def choose_folding(
     }
 
 
-def read_folds(folding: dict[str, Any]) -> dict[str, Fold]:
+def read_folds(folding: Mapping[str, Any]) -> dict[str, Fold]:
     return {
         name: Fold(**{key: entry[key] for key in Fold.__annotations__ if key in entry})
         for name, entry in folding["layers"].items()

@@ -1,0 +1,23 @@
+"""Generating all of an encoder's RTL."""
+
+from __future__ import annotations
+
+from semlink.bundle import Bundle
+from semlink.fpga.parameters import regions
+from semlink_hw.finn.conversion import unit_sources
+from semlink_hw.finn.encoder import Encoder
+from semlink_hw.finn.folding import read_folds
+from semlink_hw.finn.library import library_sources
+from semlink_hw.finn.stitching import EncoderTop
+from semlink_hw.synth import to_verilog
+
+
+def generate(bundle: Bundle, top: str) -> dict[str, str]:
+    """File name -> text, in compiling order."""
+    encoder = Encoder.read(bundle.qonnx)
+    addresses, folds = regions(bundle), read_folds(bundle.manifest.folding)
+    return {
+        **library_sources(),
+        **unit_sources(encoder, folds, top),
+        f"{top}.v": to_verilog(EncoderTop(top, encoder.layers, folds, addresses), top),
+    }
