@@ -104,8 +104,8 @@ class Bench:
         return get_sim_time("ns") // CLOCK_NS
 
     def patience(self, frames):
-        """Cycles; the slowest mask takes about 8 N, and the HLS kernel is slower."""
-        return 40 * self.code.n * (frames + 1)
+        """In cycles: far more than either core needs, and few enough to end a hang soon."""
+        return 20 * len(self.program.words) * (frames + 1)
 
     async def decode(self, llr):
         self.send(llr)
@@ -161,7 +161,7 @@ async def main_code_back_to_back(dut):
         bench.send(frame)
     ends = [await bench.expect(frame) for frame in frames]
     await bench.finish()
-    if not os.environ.get("SEMLINK_HLS_VERILOG"):
+    if os.environ.get("POLAR_CORE") != "hls":
         assert (ends[-1] - ends[7]) / 16 <= 161
 
 

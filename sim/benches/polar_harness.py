@@ -29,5 +29,7 @@ def flat_verilog(decoder):
     return verilog.convert(m, name="bench_top", ports=list(flat.values()), emit_src=False)
 
 
-def run_bench(decoder, folder, **options):
-    simulate("bench_top", {"decoder.v": flat_verilog(decoder)}, BENCH, folder, **options)
+def run_bench(decoder, folder, *, sources=None, **options):
+    """`sources` holds the modules that `decoder` instantiates, as text by file name."""
+    sources = {**(sources or {}), "decoder.v": flat_verilog(decoder)}
+    simulate("bench_top", sources, BENCH, folder, **options)

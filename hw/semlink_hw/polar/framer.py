@@ -47,7 +47,7 @@ class Framer(wiring.Component):
         frame_ends = passes & (beats_left == 1)
         counted_out = frame_ends & (frames_left == 1)
         m.d.comb += [
-            source.ready.eq(sink.ready & ends.w_rdy & ~padding),
+            source.ready.eq(~padding & (~wanted | sink.ready & ends.w_rdy)),
             sink.valid.eq(padding | source.valid & wanted & ends.w_rdy),
             sink.payload.eq(Mux(padding, 0, beat.data)),
             ends.w_en.eq(frame_ends),
@@ -75,6 +75,6 @@ class Framer(wiring.Component):
             decoded.ready.eq(out.ready),
             self.frame_done.eq(decoded.valid & decoded.ready & decoded.payload.last),
             ends.r_en.eq(self.frame_done),
-            self.idle.eq(~in_frame & ~ends.r_rdy),
+            self.idle.eq(~sink.valid & ~in_frame & ~ends.r_rdy),
         ]
         return m
