@@ -1,0 +1,159 @@
+"""Both ends of a link in one process: one radio in loopback, or two."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+
+from semlink import modem
+from semlink.burst import Arrival, Burst
+from semlink.errors import SemlinkError
+from semlink.progress import announce
+from semlink.radio.device import BUFFER_SAMPLES, RX_QUEUE_BUFFERS, TX_QUEUE_BUFFERS, Transceiver
+from semlink.radio.gain_map import GainMap, Setup
+from semlink.radio.settings import RadioSettings
+
+BATCH_BURSTS = RX_QUEUE_BUFFERS // 2
+LATENCY_BUFFERS = 2  # allowed for the converters, their filters and the path
+
+
+class DuplexRadio:
+    """Carries bursts in batches: start a fresh capture, push the batch, then read it back.
+
+    The receiver's queue holds the batch meanwhile. So nothing stale is read, the latency need not
+    be known, and one USB link never has to carry both directions at once.
+
+    `clock` is the host's time in seconds. It bounds only the wait for a burst that is lost.
+    """
+
+    def __init__(
+        self,
+        uri: str,
+        rx_uri: str | None,
+        settings: RadioSettings,
+        *,
+        snr_db: float | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.name = uri if rx_uri is None else f"{uri} -> {rx_uri}"
+        self._clock = clock
+        self._receiver = modem.Receiver()
+        self._resent = 0
+        with ExitStack() as devices:
+            self.tx = self.rx = devices.enter_context(Transceiver(uri, settings, transmits=True))
+            if rx_uri is not None:
+                self.rx = devices.enter_context(Transceiver(rx_uri, settings, transmits=False))
+                self._require_two_radios()
+            if snr_db is not None:
+                self.set_snr_db(snr_db)
+            self._devices = devices.pop_all()
+
+    @property
+    def setup(self) -> Setup:
+        """What a calibration holds for."""
+        tx, rx = self.tx, self.rx
+        frequency_hz, rate_hz = round(tx.settings.frequency_hz), round(tx.settings.rate_hz)
+        return Setup(tx.serial or tx.uri, rx.serial or rx.uri, frequency_hz, rate_hz)
+
+    def set_snr_db(self, snr_db: float) -> None:
+        self.set_gains(*GainMap.load(self.setup).gains_db(snr_db))
+
+    def set_gains(self, tx_gain_db: float, rx_gain_db: float) -> None:
+        for device in dict.fromkeys((self.tx, self.rx)):
+            device.set_gains(tx_gain_db, rx_gain_db)
+
+    def carry(self, bursts: Sequence[Burst]) -> list[Arrival | None]:
+        arrivals: list[Arrival | None] = [None] * len(bursts)
+        try:
+            for first in range(0, len(bursts), BATCH_BURSTS):
+                batch = range(len(bursts))[first : first + BATCH_BURSTS]
+                self._deliver(bursts, arrivals, batch, self.tx.settings.retries)
+        except SemlinkError as error:
+            if not any(arrivals) or (self.tx.connected and self.rx.connected):
+                raise
+            announce(str(error))  # What did arrive is kept. The next call raises, or recovers.
+        return arrivals
+
+    def report(self) -> dict[str, object]:
+        ends = {"transmitter": self.tx, "receiver": self.rx}
+        if self.tx is self.rx:
+            ends = {"loopback": self.tx}
+        return {
+            **{role: device.report() for role, device in ends.items()},
+            "bursts_resent": self._resent,
+            "overhead": asdict(modem.overhead()),
+        }
+
+    def close(self) -> None:
+        self._devices.close()
+
+    def _require_two_radios(self) -> None:
+        # A board with no serial number gives itself away: opening the receiver silenced it.
+        if (self.tx.serial and self.tx.serial == self.rx.serial) or self.tx.is_silent():
+            raise SemlinkError(
+                f"{self.tx.uri} and {self.rx.uri} are the same radio (serial number "
+                f"{self.tx.serial or 'unknown'}). For loopback, name it once, with --radio."
+            )
+
+    def _deliver(
+        self,
+        bursts: Sequence[Burst],
+        arrivals: list[Arrival | None],
+        batch: Sequence[int],
+        retries: int,
+    ) -> None:
+        """Send again, in halves, what the host may have lost. What the channel lost stays lost."""
+        undisturbed = self._exchange(bursts, arrivals, list(batch))
+        missing = [index for index in batch if arrivals[index] is None]
+        if undisturbed or not retries:
+            return
+        self._resent += len(missing)
+        middle = len(missing) // 2
+        for half in filter(None, (missing[:middle], missing[middle:])):
+            self._deliver(bursts, arrivals, half, retries - 1)
+
+    def _exchange(
+        self, bursts: Sequence[Burst], arrivals: list[Arrival | None], awaited: list[int]
+    ) -> bool:
+        """Fill in `arrivals`. Returns whether the capture is sure to have covered every burst."""
+        waveforms = [modem.transmit(bursts[index]) for index in awaited]
+        started_s = self._clock()
+        self.rx.start_capture()
+        interruptions = self._interruptions()
+        for waveform in waveforms:
+            self.tx.push(waveform)
+        # By this many buffers into the capture, the transmitter's queue has been played out.
+        elapsed = (self._clock() - started_s) * self.rx.settings.rate_hz / BUFFER_SAMPLES
+        horizon = math.ceil(elapsed) + min(len(awaited), TX_QUEUE_BUFFERS) + LATENCY_BUFFERS
+        self._collect(bursts, arrivals, awaited, min(horizon, RX_QUEUE_BUFFERS))
+        if self._interruptions() != interruptions:
+            return False
+        # Only a gap before the horizon matters, and the first lies behind the whole queue.
+        if horizon < RX_QUEUE_BUFFERS:
+            return True
+        self.rx.overflowed()
+        return False
+
+    def _collect(
+        self,
+        bursts: Sequence[Burst],
+        arrivals: list[Arrival | None],
+        awaited: list[int],
+        buffers: int,
+    ) -> None:
+        self._receiver.flush()
+        for _ in range(buffers):
+            for arrival in self._receiver.feed(self.rx.pull()):
+                headers = [bursts[index].header for index in awaited]
+                if arrival.header in headers:
+                    place = headers.index(arrival.header)
+                    arrivals[awaited[place]] = arrival
+                    awaited = awaited[place + 1 :]  # Bursts come in order, or not at all.
+            if not awaited:
+                return
+
+    def _interruptions(self) -> int:
+        return self.tx.faults.interruptions + self.rx.faults.interruptions
