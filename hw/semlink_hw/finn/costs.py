@@ -9,7 +9,8 @@ from semlink_hw.finn.layers import Layer
 
 DSP_PORT_BITS = 25
 BRAM18_SHAPES = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
-LUTS_PER_BRAM36 = 200  # as scarce as each other in an xc7z020 that also holds the polar decoder
+# As scarce as each other in an xc7z020 that also holds the polar decoder.
+LUTS_PER_BRAM36, LUTS_PER_DSP = 200, 120
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,13 @@ class Resources:
     def fits(self, budget: Resources) -> bool:
         return self.dsp <= budget.dsp and self.bram36 <= budget.bram36 and self.lut <= budget.lut
 
-    @property
-    def fabric(self) -> float:
-        """Memory and logic as one figure, in LUTs."""
-        return self.lut + LUTS_PER_BRAM36 * self.bram36
+    def area(self, luts_per_dsp: int = LUTS_PER_DSP) -> float:
+        """All three as one figure, in LUTs."""
+        return self.lut + LUTS_PER_BRAM36 * self.bram36 + luts_per_dsp * self.dsp
 
 
 # What a PYNQ-Z2 has left for the encoder, beside the polar codec and AMD's DMA.
-XC7Z020 = Resources(dsp=220, bram36=116, lut=26_000)
+XC7Z020 = Resources(dsp=220, bram36=100, lut=27_000)
 
 
 def memory(depth: int, width: int) -> Resources:
@@ -47,7 +47,7 @@ def memory(depth: int, width: int) -> Resources:
     blocks = min(ceil(depth / rows) * ceil(width / bits) for rows, bits in BRAM18_SHAPES)
     banks = ceil(depth / 64)
     luts = 4 * ceil(width / 6) if depth <= 32 else banks * 4 * ceil(width / 3) + banks // 2 * width
-    return min(Resources(lut=luts), Resources(bram36=blocks / 2), key=lambda cost: cost.fabric)
+    return min(Resources(lut=luts), Resources(bram36=blocks / 2), key=Resources.area)
 
 
 def ram_style(depth: int, width: int) -> str:

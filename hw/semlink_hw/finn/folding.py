@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from math import ceil
 from typing import Any
 
@@ -16,6 +17,7 @@ from semlink_hw.finn import costs
 from semlink_hw.finn.costs import Resources
 from semlink_hw.finn.layers import Layer, Tensor
 
+DSP_PRICES = (0, costs.LUTS_PER_DSP, 10**6)  # in LUTs; each suits another tight budget
 HEADROOM = 0.75  # a stream between two layers is busy on at most this share of the cycles
 SHALLOWEST_FIFO = 33  # 32 words take no more LUTs than two, and the output register holds one
 PIPELINE_CYCLES = 48  # through one layer, at most
@@ -50,14 +52,15 @@ def choose_folding(
     options = {layer.name: list(_options(layer)) for layer in layers if layer.multiplies}
     ends = max(layers[0].input.size, layers[-1].output.size)  # one value a beat at both ports
     targets = {max(ends, time) for choices in options.values() for _, time, _ in choices}
-    plans = filter(None, (_plan(layers, options, target) for target in sorted(targets | {ends})))
+    trials = product(sorted(targets | {ends}), DSP_PRICES)
+    plans = filter(None, (_plan(layers, options, *trial) for trial in trials))
     fitting = [plan for plan in plans if plan.cost.fits(budget)]
     if not fitting:
         raise SemlinkError(
             f"The encoder does not fit in {budget} at any speed. "
             "Give it fewer weights, or activations of fewer bits."
         )
-    plan = min(fitting, key=lambda plan: plan.cycles)
+    plan = min(fitting, key=lambda plan: (plan.cycles, plan.cost.area()))
     if cycles is not None:
         if plan.cycles > cycles:
             raise SemlinkError(
@@ -65,7 +68,7 @@ def choose_folding(
                 f"than {cycles:,}. Give it fewer channels, or activations of fewer bits."
             )
         fast_enough = (plan for plan in fitting if plan.cycles <= cycles)
-        plan = min(fast_enough, key=lambda plan: (plan.cost.dsp, plan.cost.fabric))
+        plan = min(fast_enough, key=lambda plan: plan.cost.area())
     return {
         "estimate": {"cycles": plan.cycles, **asdict(plan.cost)},
         "layers": {layer.name: _entry(layer, plan.folds[layer.name]) for layer in layers},
@@ -104,7 +107,7 @@ def _options(layer: Layer) -> Iterator[Option]:
                 yield fold, time, _cost(layer, fold)
 
 
-def _plan(layers: Sequence[Layer], options: dict[str, list[Option]], cycles: int) -> Plan | None:
+def _plan(layers: Sequence[Layer], options: dict[str, list[Option]], cycles: int, dsp_price: int) -> Plan | None:
     """Each layer at its cheapest for `cycles` a tile; None if one cannot be so fast."""
     folds: dict[str, Fold] = {}
     lanes = {layers[0].input.name: 1}
@@ -116,7 +119,7 @@ def _plan(layers: Sequence[Layer], options: dict[str, list[Option]], cycles: int
             fast_enough = [option for option in options[layer.name] if option[1] <= cycles]
             if not fast_enough:
                 return None
-            fold, times[layer.name], cost = min(fast_enough, key=lambda o: (o[2].dsp, o[2].fabric))
+            fold, times[layer.name], cost = min(fast_enough, key=lambda o: o[2].area(dsp_price))
         else:
             if layer.op == "threshold":
                 # A matrix-vector unit loses cycles whenever it is held up, so keep pace with it.
