@@ -7,12 +7,15 @@ stream may be cut into buffers anywhere.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from semlink.modem import DEFAULT_RMS, noise_power
 from semlink.modem.waveform import Complex, Real, phasor, power
 
 _BLOCK = 32
@@ -135,3 +138,40 @@ def quantise(samples: Complex, bits: int = 12) -> Complex:
     steps = 2 ** (bits - 1)
     codes = np.rint(np.ascontiguousarray(samples).view(np.float32) * np.float32(steps))
     return (np.clip(codes, -steps, steps - 1) / np.float32(steps)).view(np.complex64)
+
+
+@dataclass(frozen=True)
+class Impairments:
+    """All of the above in their natural order, for one whole capture of the modem's samples.
+
+    The defaults are two Plutos whose crystals are 50 ppm apart, at 2.45 GHz and 4 MS/s. Levels
+    are in dB against the signal, and `-math.inf` turns one off.
+    """
+
+    snr_db: float
+    clock_ppm: float = 50
+    carrier_hz: float = 2.45e9
+    rate_hz: float = 4e6
+    taps: Sequence[complex] = (1,)  # scaled to a gain of 1
+    leakage_db: float = -30
+    saturation_db: float = math.inf
+    phase_noise_deg: float = 1
+    image_db: float = -40
+    dc_db: float = -15
+    gain_db: float = -6
+
+    def __call__(self, samples: Complex, rng: np.random.Generator) -> Complex:
+        """What the receiver's converter gives for samples that were sent at `DEFAULT_RMS`."""
+
+        def level(db: float) -> float:
+            return DEFAULT_RMS * 10 ** (db / 20)
+
+        error = self.clock_ppm * 1e-6
+        signal = compress(dc_offset(samples, level(self.leakage_db)), level(self.saturation_db))
+        signal = Echoes(np.divide(self.taps, np.linalg.norm(self.taps)))(signal)
+        signal = resample(signal, -rng.random(), 1 + error, math.ceil(signal.size / (1 + error)))
+        signal = CarrierOffset(error * self.carrier_hz / self.rate_hz, rng.random())(signal)
+        signal += noise(signal.size, noise_power(DEFAULT_RMS**2, self.snr_db), rng)
+        signal = iq_imbalance(PhaseNoise(self.phase_noise_deg, rng)(signal), self.image_db)
+        signal = dc_offset(signal, level(self.dc_db))
+        return quantise(signal * np.float32(10 ** (self.gain_db / 20)))

@@ -1,8 +1,4 @@
-"""An OFDM burst modem in NumPy: bursts to samples, and samples to arrivals.
-
-samples = modem.transmit(modem.wrap(symbols))
-(arrival,) = modem.receive(samples)
-"""
+"""An OFDM burst modem in NumPy: bursts to samples, and samples to arrivals."""
 
 from semlink.modem.header import LIMITS, check_header
 from semlink.modem.mapping import demodulate, modulate

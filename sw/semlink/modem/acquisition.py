@@ -28,6 +28,7 @@ LOOKAHEAD = _PREAMBLE_SAMPLES + _PEAK_BLOCKS * BLOCK
 
 _LEAST_LIKENESS = 0.125  # noise has 0.04 rms, and a preamble at -2 dB has 0.34
 _LEAST_FOCUS = 0.3  # of the delay profile within one guard interval; noise has about 0.17
+_LEAST_PEAK = 12  # of the profile over its mean; a narrow band can be focused, but never sharp
 
 _BLOCK_ONES = np.ones(BLOCK, np.complex64)
 _ROW_ONES = np.ones(_ROW_BLOCKS)
@@ -103,6 +104,8 @@ def _lock(samples: Complex, start: int, turn: float) -> Lock | None:
     profile: Real = power(np.fft.ifft(centred * _SPECTRUM.conj())).astype(np.float32)
     total = profile.sum()
     if (_IN_GUARD @ profile).max() < _LEAST_FOCUS * total:
+        return None
+    if profile.max() < _LEAST_PEAK * total / ROW_SAMPLES:
         return None
     paths = np.maximum(profile - 2.5 * total / ROW_SAMPLES, 0)
     delay = _signed((_LEAKAGE @ paths).argmin())

@@ -15,6 +15,7 @@ from semlink.modem.waveform import (
     CARRIERS,
     FFT_SIZE,
     GUARD,
+    LEAD_ROWS,
     MAX_ROWS,
     PILOTS,
     ROW_SAMPLES,
@@ -109,8 +110,8 @@ def find_clock_error(pilots: Complex, response: Complex, weights: Real) -> float
     rows = len(pilots)
     matched = pilots * (weights * response.conj())
     loudness = power(pilots) @ weights + np.float32(LEAST_NOISE)
-    trials = (matched[:, None] @ _drift_trials()[:rows])[:, 0]
-    error = float(_CLOCK_ERRORS[(1 / loudness @ power(trials)).argmax()])
+    coherence = power((matched[:, None] @ _drift_trials()[:rows])[:, 0]) / loudness[:, None]
+    error = float(_CLOCK_ERRORS[(coherence**2).sum(0).argmax()])
 
     # A weighted line through the slopes that this leaves. Its intercept is the response's fault.
     strength = weights * power(response) + np.float32(LEAST_NOISE)
@@ -119,7 +120,9 @@ def find_clock_error(pilots: Complex, response: Complex, weights: Real) -> float
     for _ in range(2):
         undo = undo_drift(error, rows, PILOTS)
         fit = fit_rows(pilots * undo, response, weights)
-        trust = 2 / np.maximum(fit.noise, median(fit.noise))
+        # Rows much worse than the lead's may not be this burst at all, and get next to no say.
+        usual = 2 * median(fit.noise[:LEAD_ROWS])
+        trust = 4 / usual * np.minimum(usual / fit.noise, 1) ** 3
         pull = trust * ((matched * undo) @ lever * fit.gain.conj()).imag
         precision = trust * power(fit.gain) * (strength @ lever**2) + np.float32(LEAST_NOISE)
         time = _ROWS[:rows] - precision @ _ROWS[:rows] / precision.sum()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Generator
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,11 +33,13 @@ class Receiver:
     """Finds and equalises bursts, from the samples alone and at any gain.
 
     It holds at most one burst and one buffer. `dropped` counts, by reason, the bursts whose
-    preamble was found but which could not be delivered.
+    preamble was found but which could not be delivered. `carrier_offset` is that of the latest
+    burst, as a share of the sample rate.
     """
 
     def __init__(self) -> None:
         self.dropped: Counter[str] = Counter()
+        self.carrier_offset: float | None = None
         self._restart()
 
     def feed(self, samples: ArrayLike) -> list[Arrival]:
@@ -67,12 +70,12 @@ class Receiver:
     def _advance(self) -> list[Arrival]:
         self._held = np.concatenate([self._held, *self._buffers])
         self._buffers.clear()
-        arrivals = []
-        for step in self._steps:
-            if step is None:
-                break
-            arrivals.append(step)
-        return arrivals
+        try:
+            return list(iter(partial(next, self._steps, None), None))
+        except BaseException:
+            # An interrupt ends the generator, and a notebook may well feed this receiver again.
+            self._restart()
+            raise
 
     def _follow(self) -> Generator[Arrival | None, None, None]:
         """Yield each burst of the stream, and None whenever more samples are needed."""
@@ -109,6 +112,7 @@ class Receiver:
         if not (yield from self._wait_for(start + window_span(rows))):
             rows = (self._held.size - start - FFT_SIZE) // ROW_SAMPLES + 1
         payload = read_payload(self._held[start:], lead, rows)
+        self.carrier_offset = lead.tuning.cycles_per_sample
         yield _arrival(header, symbols, payload)
         # Where the signal failed, samples may have been lost, and the next burst may be there.
         margin = 1 if payload.sound_rows == burst_rows(symbols) else 4
@@ -140,7 +144,7 @@ def _as_samples(samples: ArrayLike) -> Complex:
         buffer = array.astype(np.complex64)
     parts = buffer.view(np.float32)
     # Past this, sums of squares overflow. NaN fails the comparison too.
-    usable = np.abs(parts) < 1e15
+    usable = np.abs(parts) < 1e12
     if not usable.all():
         parts[~usable] = 0
     return buffer

@@ -27,6 +27,8 @@ DEFAULT_RMS = 0.25
 
 def transmit(burst: Burst, rms: float = DEFAULT_RMS) -> Complex:
     """The samples of a burst, which have this `rms` if its symbols have unit mean power."""
+    if not 0 < rms < np.inf:
+        raise SemlinkError(f"`rms` must be a positive amplitude, such as {DEFAULT_RMS}, not {rms}.")
     symbols = np.ravel(burst.symbols)
     packed = pack(burst.header, symbols.size)
     if not np.isfinite(symbols).all():
