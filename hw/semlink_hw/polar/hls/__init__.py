@@ -62,7 +62,7 @@ def _header() -> str:
 
 
 class HlsCore(wiring.Component):
-    """Holds the program, and calls the module that Vitis makes of the kernel once for each frame."""
+    """Holds the program, and calls the kernel, as Vitis has compiled it, for each frame."""
 
     def __init__(self) -> None:
         super().__init__(CorePorts)
