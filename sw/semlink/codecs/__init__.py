@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from semlink.baselines import is_baseline, open_baseline
 from semlink.bundle import Bundle
 from semlink.codecs.learned import bundle_codec
 from semlink.codecs.seam import Codec
@@ -14,8 +15,13 @@ from semlink.fpga.seam import Fpga
 Model = str | Path | Bundle | Codec
 
 
-def open_codec(model: Model, fpga: str) -> tuple[Codec, Fpga]:
-    """The codec that `model` names, and the FPGA that it runs on, which the caller must close."""
+def open_codec(model: Model, fpga: str, radio: str = "awgn") -> tuple[Codec, Fpga]:
+    """The codec that `model` names, and the FPGA that it runs on, which the caller must close.
+
+    A baseline's modes are made for the channel of `radio`.
+    """
+    if isinstance(model, str) and is_baseline(model):
+        model = open_baseline(model, radio=radio)
     if isinstance(model, str | Path):
         model = Bundle.open(model)
     if isinstance(model, Bundle):
