@@ -12,6 +12,8 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
 from itertools import cycle
 
 import numpy as np
@@ -37,6 +39,8 @@ class Link(Station[Radio]):
 
     `model` is a bundle's name or folder, a baseline's name, or a codec. `radio` is a textbook
     channel, `sim`, or the URI of a radio in loopback; with `rx_radio`, of the transmitting one.
+    It may also be another open `Link`, whose radio this one then shares.
+
     Without an SNR, a simulated channel has 10 dB, and a real radio the gains in `settings`.
     """
 
@@ -44,7 +48,7 @@ class Link(Station[Radio]):
         self,
         model: Model = "digits",
         fpga: str = "model",
-        radio: str = "awgn",
+        radio: str | Link = "awgn",
         *,
         snr_db: float | None = None,
         ebn0_db: float | None = None,
@@ -52,18 +56,26 @@ class Link(Station[Radio]):
         rx_radio: str | None = None,
         settings: RadioSettings = RadioSettings(),  # noqa: B008 (it is frozen)
     ) -> None:
-        def connect(info: CodecInfo) -> Radio:
-            self.snr_db = _aim(radio, info, snr_db, ebn0_db)
-            return open_radio(
-                radio, rx_spec=rx_radio, snr_db=self.snr_db, seed=seed, settings=settings
+        def connect(info: CodecInfo) -> AbstractContextManager[Radio]:
+            if isinstance(radio, Link):
+                self._channel: _Channel = radio._channel
+                return nullcontext(radio.radio)
+            self._channel = _Channel(radio, seed, _aim(radio, info, snr_db, ebn0_db))
+            return closing(
+                open_radio(
+                    radio, rx_spec=rx_radio, snr_db=self.snr_db, seed=seed, settings=settings
+                )
             )
 
-        self.seed, self._streams = seed, cycle(range(256))
-        super().__init__(model, fpga, connect)
+        if isinstance(radio, Link) and (snr_db, ebn0_db) != (None, None):
+            raise SemlinkError("Links that share a radio share its SNR. Use `set_snr_db`.")
+        super().__init__(
+            model, fpga, radio._channel.spec if isinstance(radio, Link) else radio, connect
+        )
 
     def send(self, images: Input | Sequence[Input], labels: ArrayLike | None = None) -> Result:
         """Send an array, a Pillow image, a file, a folder or a data set, or a list of these."""
-        sources = find_sources(images if isinstance(images, list | tuple) else [images])
+        sources = find_sources(images)
         if labels is not None:
             sources = with_labels(sources, np.asarray(labels))
         traffic = Traffic(self.codec.info)
@@ -90,7 +102,7 @@ class Link(Station[Radio]):
                 waiting.append(batch)
                 yield batch.pictures
 
-        for tiles, headers in cut(pictures(), info, stream=next(self._streams)):
+        for tiles, headers in cut(pictures(), info, stream=next(self._channel.streams)):
             bursts = codec.encode(tiles, headers, self.snr_db)
             arrivals = self.radio.carry(bursts)
             decodings = iter(codec.decode([arrival for arrival in arrivals if arrival]))
@@ -107,19 +119,34 @@ class Link(Station[Radio]):
                 for assembled in assembler.add(header, decoded):
                     yield from match(waiting, assembled)
 
+    @property
+    def snr_db(self) -> float | None:
+        """The Es/N0 that is aimed at; None if it is left to a real radio's gains."""
+        return self._channel.snr_db
+
     def set_snr_db(self, snr_db: float) -> None:
         """Aim at this Es/N0 from the next burst on."""
-        _aim(self.radio.name, self.codec.info, snr_db, None)
+        _aim(self._channel.spec, self.codec.info, snr_db, None)
         self.radio.set_snr_db(snr_db)
-        self.snr_db = snr_db
+        self._channel.snr_db = snr_db
 
     def setup(self) -> dict[str, object]:
         aimed_db = None if self.snr_db == math.inf else self.snr_db
-        return {"snr_db": aimed_db, **super().setup(), "seed": self.seed}
+        return {"snr_db": aimed_db, **super().setup(), "seed": self._channel.seed}
+
+
+@dataclass
+class _Channel:
+    """What the links that share a radio have in common."""
+
+    spec: str
+    seed: int
+    snr_db: float | None
+    streams: Iterator[int] = field(default_factory=lambda: cycle(range(256)))
 
 
 def _aim(radio: str, info: CodecInfo, snr_db: float | None, ebn0_db: float | None) -> float | None:
-    """The Es/N0 that the link is to have; None if that is up to a real radio's gains."""
+    """The value for `Link.snr_db`, from a user's options."""
     if ebn0_db is not None:
         if snr_db is not None:
             raise SemlinkError("Give either snr_db or ebn0_db, not both.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,10 @@ class Receiver(Station[Listener]):
         self, model: Model, fpga: str, radio: str, *, record: Path | None, settings: RadioSettings
     ) -> None:
         super().__init__(
-            model, fpga, lambda _: open_listener(radio, settings=settings, record=record)
+            model,
+            fpga,
+            radio,
+            lambda _: closing(open_listener(radio, settings=settings, record=record)),
         )
         self.traffic = Traffic(self.codec.info)
         self.pictures_sent = 0  # as far as the headers tell

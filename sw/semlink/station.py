@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Generic, TypeVar
 
 from semlink.codecs import Model, open_codec
@@ -17,12 +17,17 @@ AnyStation = TypeVar("AnyStation", bound="Station")
 class Station(Generic[AnyRadio]):
     """Use it in a `with` block, which silences the radio and frees the FPGA when it ends."""
 
-    def __init__(self, model: Model, fpga: str, radio: Callable[[CodecInfo], AnyRadio]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        fpga: str,
+        radio: str,
+        connect: Callable[[CodecInfo], AbstractContextManager[AnyRadio]],
+    ) -> None:
         with ExitStack() as devices:
-            self.codec, self.fpga = open_codec(model, fpga)
+            self.codec, self.fpga = open_codec(model, fpga, radio)
             devices.callback(self.fpga.close)
-            self.radio: AnyRadio = radio(self.codec.info)
-            devices.callback(self.radio.close)
+            self.radio: AnyRadio = devices.enter_context(connect(self.codec.info))
             self._devices = devices.pop_all()
 
     def setup(self) -> dict[str, object]:

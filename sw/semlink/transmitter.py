@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from semlink.burst import Burst
 from semlink.codecs import Model
@@ -23,7 +24,9 @@ class Transmitter(Station[Sender]):
     def __init__(
         self, model: Model, fpga: str, radio: str, *, snr_db: float | None, settings: RadioSettings
     ) -> None:
-        super().__init__(model, fpga, lambda info: open_sender(radio, settings=settings))
+        super().__init__(
+            model, fpga, radio, lambda _: closing(open_sender(radio, settings=settings))
+        )
         self.snr_db = snr_db
         self.images = self.frames = self.bursts = self.symbols = 0
 

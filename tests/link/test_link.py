@@ -82,6 +82,15 @@ def test_pictures_of_several_sizes_come_back_as_a_list():
     ]
 
 
+def test_two_links_share_a_radio_and_its_snr():
+    with Link(snr_db=10) as first:
+        with Link("jpeg:digits", radio=first) as second:
+            second.set_snr_db(-5)
+            assert second.send(DIGITS).snr_db_measured == pytest.approx(-5, abs=0.2)
+        result = first.send(DIGITS)
+    assert (result.snr_db, result.frames_lost) == (-5, 10)
+
+
 def test_a_result_draws_itself():
     result = send(DIGITS, labels=LABELS)
     assert f"PSNR {result.psnr_db:.2f} dB" in result._repr_html_()

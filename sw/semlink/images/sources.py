@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,9 +106,11 @@ class StackSource:
 Source = PictureSource | StackSource
 
 
-def find_sources(inputs: Iterable[Input], *, skip: Path | None = None) -> list[Source]:
+def find_sources(inputs: Input | Sequence[Input], *, skip: Path | None = None) -> list[Source]:
     """Pictures, folders, stacks and data sets as a flat list. Folders do not yield `skip`."""
-    sources = [source for item in inputs for source in _sources(item, skip)]
+    several = isinstance(inputs, Sequence) and not isinstance(inputs, str)
+    items = cast(Sequence[Input], inputs if several else [inputs])
+    sources = [source for item in items for source in _sources(item, skip)]
     if not sources:
         raise SemlinkError("There is no picture to send.")
     return sources
