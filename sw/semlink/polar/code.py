@@ -84,7 +84,7 @@ class PolarCode:
 
         The hardware encoder works that way; `encode` needs no such condition.
         """
-        # Both sides are linear, so 128 random messages miss a difference once in 2^128 masks.
+        # Both sides are linear, so 128 random messages miss a difference with odds of 2^-128.
         message = self._spread(np.random.default_rng(0).integers(0, 2, (128, self.k), np.uint8))
         codeword = transform_words(transform_words(message) & self._open_words)
         return np.array_equal(codeword & self._open_words, message)

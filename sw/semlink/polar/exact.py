@@ -26,6 +26,9 @@ def decode_min_sum(code: PolarCode, llr: ArrayLike) -> NDArray[np.uint8]:
     return _decode(code, llr, _min_sum)
 
 
+FLOAT_DECODERS = {"exact": decode_exact, "min-sum": decode_min_sum}
+
+
 def _min_sum(a: Floats, b: Floats) -> Floats:
     return np.maximum(np.minimum(a, b), -np.maximum(a, b))
 

@@ -28,7 +28,7 @@ def transform_words(words: Words) -> Words:
     """`u F^n` of packed frames, as a new array."""
     words = words.copy()
     for span, lower_half in _LOWER_HALVES.items():
-        words ^= (words >> span) & np.uint32(lower_half)
+        words ^= (words >> np.uint32(span)) & np.uint32(lower_half)
     count, frames = words.shape
     for stage in range(count.bit_length() - 1):
         halves = words.reshape(count >> (stage + 1), 2, frames << stage)

@@ -1,4 +1,4 @@
-"""The node operations that the decoders share. A lane belongs to one frame, or to one path of a list.
+"""Node operations. A lane belongs to one frame, or to one path of a list.
 
 The LLRs of the current node of length n are the vectors `llrs[n : 2 * n]`, so its parent's follow
 at once. The codeword estimate `x` is one mask for each bit position.
