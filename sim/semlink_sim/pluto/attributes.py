@@ -57,7 +57,7 @@ def attributes_of(chip: Chip) -> Attributes:
         (PHY, ""): _clocking(chip),
         (PHY, "DEBUG"): {"loopback": _stored(chip, "loopback", int, (0, 1))},
         (PHY, "INPUT out"): {"voltage_filter_fir_en": _fir_switch(chip)},
-        (PHY, "INPUT voltage0"): _baseband(chip, chip.rx) | _rx_gain(chip),
+        (PHY, "INPUT voltage0"): _baseband(chip, chip.rx) | _rx_gain(chip) | _tracking(chip),
         (PHY, "OUTPUT voltage0"): _baseband(chip, chip.tx) | _tx_gain(chip),
         (PHY, "OUTPUT altvoltage0"): _synthesiser(chip, chip.rx),
         (PHY, "OUTPUT altvoltage1"): _synthesiser(chip, chip.tx),
@@ -188,6 +188,11 @@ def _rx_gain(chip: Chip) -> Group:
             lambda: _available(chip.rx_gain_range_db[0], 1, chip.rx_gain_range_db[1])
         ),
     }
+
+
+def _tracking(chip: Chip) -> Group:
+    loops = ("quadrature_tracking", "rf_dc_offset_tracking", "bb_dc_offset_tracking")
+    return {f"{loop}_en": _stored(chip, loop, int, (0, 1)) for loop in loops}
 
 
 def _tx_gain(chip: Chip) -> Group:

@@ -72,6 +72,9 @@ class Chip:
     fir_taps: int = 0
     fir_ratio: int = 0
     fir_enabled: bool = False
+    quadrature_tracking: bool = True
+    rf_dc_offset_tracking: bool = True
+    bb_dc_offset_tracking: bool = True
     loopback: int = 0
     xo_correction_hz: int = NOMINAL_CRYSTAL_HZ
     tones_enabled: bool = True

@@ -18,6 +18,7 @@ from semlink_sim.pluto.queues import Playback
 TX_FULL_SCALE_DBM = 7.0  # at 0 dB of gain; the receiver's is 0 dBm at 0 dB
 NOISE_DBM_PER_HZ = -171.0  # a noise figure of 3 dB
 FULL_SCALE = 2048
+UNTRACKED_DB = 25.0  # how far down the image and DC are with their tracking loops off
 AGC_TARGET_DBFS = -15.0
 AGC_INTERVAL_S = {"fast_attack": 10e-6, "slow_attack": 1e-3, "hybrid": 1e-3}
 
@@ -104,12 +105,17 @@ class FrontEnd:
         return self.thermal_noise_mw + step**2 / 6
 
     def digitise(self, antenna: Complex) -> Complex:
+        chip, image_db, dc_dbfs = self.chip, self.flaws.image_db, self.flaws.dc_dbfs
+        if not chip.quadrature_tracking:
+            image_db = UNTRACKED_DB
+        if not (chip.rf_dc_offset_tracking and chip.bb_dc_offset_tracking):
+            dc_dbfs = -UNTRACKED_DB
         heard = impairments.noise(antenna.size, self.thermal_noise_mw, self._rng)
-        if not self.chip.rx.powered_down:
+        if not chip.rx.powered_down:
             heard += antenna
-        heard = impairments.iq_imbalance(heard, self.flaws.image_db)
+        heard = impairments.iq_imbalance(heard, image_db)
         heard *= self._gain(heard)
-        return impairments.quantise(impairments.dc_offset(heard, amplitude(self.flaws.dc_dbfs)))
+        return impairments.quantise(impairments.dc_offset(heard, amplitude(dc_dbfs)))
 
     def _gain(self, heard: Complex) -> float | NDArray[np.float32]:
         """The AGC answers the interval before: it rises on silence, and a burst's start clips."""

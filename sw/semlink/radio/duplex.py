@@ -16,7 +16,8 @@ from semlink.radio.device import BUFFER_SAMPLES, RX_QUEUE_BUFFERS, TX_QUEUE_BUFF
 from semlink.radio.gain_map import GainMap, Setup
 from semlink.radio.settings import RadioSettings
 
-BATCH_BURSTS = RX_QUEUE_BUFFERS // 2
+BATCH_BURSTS = RX_QUEUE_BUFFERS // 4  # The rest of the queue is slack for a slow host.
+USB_RATE_HZ = 4e6  # Above this, pushing a burst takes longer than playing it.
 LATENCY_BUFFERS = 2  # allowed for the converters, their filters and the path
 
 
@@ -67,10 +68,12 @@ class DuplexRadio:
 
     def carry(self, bursts: Sequence[Burst]) -> list[Arrival | None]:
         arrivals: list[Arrival | None] = [None] * len(bursts)
+        settings = self.tx.settings
+        size = math.ceil(BATCH_BURSTS * min(1, USB_RATE_HZ / settings.rate_hz))
         try:
-            for first in range(0, len(bursts), BATCH_BURSTS):
-                batch = range(len(bursts))[first : first + BATCH_BURSTS]
-                self._deliver(bursts, arrivals, batch, self.tx.settings.retries)
+            for first in range(0, len(bursts), size):
+                batch = range(len(bursts))[first : first + size]
+                self._deliver(bursts, arrivals, batch, settings.retries)
         except SemlinkError as error:
             if not any(arrivals) or (self.tx.connected and self.rx.connected):
                 raise
@@ -128,14 +131,11 @@ class DuplexRadio:
         # By this many buffers into the capture, the transmitter's queue has been played out.
         elapsed = (self._clock() - started_s) * self.rx.settings.rate_hz / BUFFER_SAMPLES
         horizon = math.ceil(elapsed) + min(len(awaited), TX_QUEUE_BUFFERS) + LATENCY_BUFFERS
-        self._collect(bursts, arrivals, awaited, min(horizon, RX_QUEUE_BUFFERS))
+        self._collect(bursts, arrivals, awaited, min(horizon, 2 * RX_QUEUE_BUFFERS))
         if self._interruptions() != interruptions:
             return False
         # Only a gap before the horizon matters, and the first lies behind the whole queue.
-        if horizon < RX_QUEUE_BUFFERS:
-            return True
-        self.rx.overflowed()
-        return False
+        return horizon < RX_QUEUE_BUFFERS or not self.rx.overflowed()
 
     def _collect(
         self,

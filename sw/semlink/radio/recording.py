@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -112,12 +113,21 @@ def _open(path: Path) -> SigMFFile:
     if not path.is_file():
         raise SemlinkError(f"There is no recording at {path}.")
     try:
-        # A checksum would cost a pass over the file, and refuse one that was cut short.
-        recording = sigmffile.fromfile(str(path), skip_checksum=True)
+        metadata = json.loads(path.read_bytes())  # unlike the package, takes a byte-order mark
+        recording = SigMFFile(metadata)
+        data = sigmffile.get_dataset_filename_from_metadata(path, metadata)
+        offset = sum(first.get("core:header_bytes", 0) for first in recording.get_captures()[:1])
+        sample_bytes = recording.get_sample_size()
     except Exception as error:  # The package raises whatever its parser happens to meet.
         raise SemlinkError(f"{path} is not a readable SigMF recording: {error!r}.") from error
-    if recording.data_file is None:
+    if data is None:
         raise SemlinkError(f"The samples are missing: {path.with_suffix('.sigmf-data')}.")
-    if not recording.is_complex_data or recording.ndim != 1:
+    is_complex = recording.get_global_field("core:datatype").startswith("c")
+    if not is_complex or recording.get_global_field("core:num_channels", 1) != 1:
         raise SemlinkError(f"{path} must hold one channel of complex samples, such as ci16_le.")
+    # A recording that was cut short is still worth reading, up to its last whole sample.
+    size = (Path(data).stat().st_size - offset) // sample_bytes * sample_bytes
+    if size <= 0:
+        raise SemlinkError(f"{data} holds no samples.")
+    recording.set_data_file(data, skip_checksum=True, offset=offset, size_bytes=size)
     return recording

@@ -14,7 +14,8 @@ MIN_RATE_HZ = 521e3  # with the FIR that pyadi-iio loads
 def configure(sdr: Any, settings: RadioSettings, *, transmits: bool) -> None:
     """Set everything on a pyadi-iio device. Unless it `transmits`, it is left silent."""
     context = sdr.ctx
-    _, fastest = _available(phy_attrs(context, "voltage0", output=False), "sampling_frequency")
+    receiver = phy_attrs(context, "voltage0", output=False)
+    _, fastest = _available(receiver, "sampling_frequency")
     _require("--rate-hz", settings.rate_hz, MIN_RATE_HZ, fastest)
     mute(context)
     # A new rate or bandwidth recalibrates the transmitter, which fails without its oscillator.
@@ -23,6 +24,8 @@ def configure(sdr: Any, settings: RadioSettings, *, transmits: bool) -> None:
     sdr.loopback = 0
     sdr.sample_rate = sdr.rx_rf_bandwidth = sdr.tx_rf_bandwidth = round(settings.rate_hz)
     _bypass_fpga_filters(context)
+    for corrected in ("quadrature", "rf_dc_offset", "bb_dc_offset"):
+        receiver[f"{corrected}_tracking_en"].value = "1"
     sdr.gain_control_mode_chan0 = "manual"  # The AGC would clip the start of every burst.
     tune(sdr, settings)
     set_gains(sdr, settings, transmits=transmits)
