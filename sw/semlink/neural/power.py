@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 
-def unit_power(latents: Any) -> Any:
+def normalise_power(latents: Any) -> Any:
     """Scale each row of `(tiles, latents)` so that its I/Q pairs have a mean power of 1.
 
     Takes a floating-point NumPy array or torch tensor. A row of zeros stays zero.
