@@ -18,16 +18,18 @@ class BenchFailure(AssertionError):
     """The design was built and run, and a cocotb test failed."""
 
 
-def simulate(top, sources, bench, folder, *, flags=(), environment=None, only=None):
+def simulate(top, sources, bench, folder, *, flags=(), environment=None, only=None, retrace=True):
     """Run the cocotb tests of the file `bench` on the module `top`, in `folder`.
 
     `sources` maps file names to Verilog text, in compiling order. `SEMLINK_SEED` sets the seed.
     A failing run is repeated with tracing, and the error names the waveform and the seed.
+    `retrace=False` spares that second build where a failure is expected.
     """
     seed = int(os.environ.get("SEMLINK_SEED", 1))
     run = (top, sources, Path(bench), Path(folder), [*FLAGS, *flags], environment or {}, only, seed)
     if not _passes(*run, waves=False):
-        _passes(*run, waves=True)
+        if retrace:
+            _passes(*run, waves=True)
         waveform = next(Path(folder).glob("dump.*"), None)
         raise BenchFailure(f"{top} failed. Waveform: {waveform}. Repeat with SEMLINK_SEED={seed}.")
 
