@@ -31,10 +31,11 @@ class Core(wiring.Component):
         engines = [Engine() for _ in range(ENGINES)]
         for index, engine in enumerate(engines):
             m.submodules[f"engine{index}"] = engine
+            wiring.connect(m, wiring.flipped(self.program), engine.program)
+            m.d.comb += engine.header.eq(self.header)
 
-        for part in (*engines, extractor):
-            wiring.connect(m, wiring.flipped(self.program), part.program)
-        m.d.comb += [part.header.eq(self.header) for part in (unpacker, *engines)]
+        wiring.connect(m, wiring.flipped(self.program), extractor.program)
+        m.d.comb += unpacker.header.eq(self.header)
         wiring.connect(m, wiring.flipped(self.llr), unpacker.beats)
         _deal(m, unpacker, engines)
         _collect(m, engines, extractor)

@@ -2,12 +2,19 @@
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In
 
 from semlink.polar.microcode import HALF_WORDS, LANES, Descent
 from semlink_hw.polar.descent import DescentUnit
-from semlink_hw.polar.layouts import SLOTS, ChannelWord, FramePort, Header, ProgramPort, Task
+from semlink_hw.polar.layouts import (
+    SLOTS,
+    ChannelWord,
+    FramePort,
+    Header,
+    ProgramPort,
+    Task,
+    block_ram,
+)
 from semlink_hw.polar.leaves import LeafUnit
 from semlink_hw.polar.llr_store import LlrStore
 from semlink_hw.polar.partial_sums import PartialSums
@@ -64,7 +71,7 @@ class Engine(wiring.Component):
         ]
 
         # The root's G is given the left child's codeword, and FINISH the right child's.
-        m.submodules.halves = halves = Memory(shape=LANES, depth=SLOTS * 2 * HALF_WORDS, init=[])
+        m.submodules.halves = halves = block_ram(LANES, SLOTS * 2 * HALF_WORDS)
         write, read = halves.write_port(), halves.read_port()
         task = tasks[2]
         finishing = task.valid & (task.descent == Descent.FINISH)

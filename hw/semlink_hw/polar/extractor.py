@@ -68,7 +68,7 @@ class Extractor(wiring.Component):
                 m.d.sync += held.eq(Mux(packing.row.send, gathered, beat))
         return m
 
-    def _walk(self, m: Module, advance: Value) -> Read:
+    def _walk(self, m: Module, advance: Value) -> data.View:
         """Reads, for each row, the words at `word` plus every subset of the bits of `span`."""
         read, index = Signal(Read), Signal(range(ROWS))
         row, subset = read.row, Signal.like(read.row.span)

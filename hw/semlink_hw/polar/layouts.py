@@ -1,7 +1,9 @@
 """The sizes and records that the decoder's parts share."""
 
 from amaranth import Const, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import data, stream, wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from semlink.polar import microcode
@@ -34,7 +36,7 @@ CorePorts = wiring.Signature(
 # A word of LLRs in sign and magnitude, as bit planes: bit i of each plane belongs to lane i.
 Llrs = data.StructLayout({"magnitude": data.ArrayLayout(LANES, MAGNITUDE_BITS), "sign": LANES})
 
-# Where a word of channel LLRs lies in its frame. `last` marks the frame's last word.
+# Where a word of channel LLRs lies in its frame: the half, and the word within it.
 Place = data.StructLayout({"word": range(HALF_WORDS), "right": 1})
 ChannelWord = data.StructLayout({"llrs": Llrs, "place": Place, "last": 1})
 
@@ -61,6 +63,14 @@ FramePort = wiring.Signature(
         "release": Out(1),
     }
 )
+
+
+def block_ram(shape: ShapeLike, depth: int) -> Memory:
+    """A memory whose output is never used when it reads the word that is being written.
+
+    Saying so spares Yosys a bypass on families whose RAM leaves that case undefined.
+    """
+    return Memory(shape=shape, depth=depth, init=[], attrs={"no_rw_check": 1})
 
 
 def last_word(stage: Value) -> Value:

@@ -2,11 +2,10 @@
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from semlink.polar.microcode import HALF_WORDS, LANE_STAGE, LANES, Descent, Leaf
-from semlink_hw.polar.layouts import CONTEXTS, SLOTS, ChannelWord, Llrs, Task, last_word
+from semlink_hw.polar.layouts import CONTEXTS, SLOTS, ChannelWord, Llrs, Task, block_ram, last_word
 from semlink_hw.polar.planes import register, wire
 
 DEPTH = SLOTS * HALF_WORDS + CONTEXTS * 2 * HALF_WORDS
@@ -47,7 +46,7 @@ class LlrStore(wiring.Component):
         m.d.comb += self.channel.ready.eq(~writes.bit_select(place.right, 1))
         channel_address = _channel_address(self.channel_slot, place.word)
         for side, output in enumerate([self.a, self.b]):
-            m.submodules[f"bank{side}"] = bank = Memory(shape=Llrs.size, depth=DEPTH, init=[])
+            m.submodules[f"bank{side}"] = bank = block_ram(Llrs.size, DEPTH)
             write, read = bank.write_port(), bank.read_port()
             m.d.comb += [
                 read.addr.eq(read_address),
@@ -82,6 +81,6 @@ def _node_address(context: Value, child_stage: Value, word: Value) -> Value:
     Children of w whole words read addresses w to 2w - 1. Shorter ones have one address each.
     """
     mask = last_word(child_stage)
-    long = (Cat(Const(1, 1), mask) & ~mask.as_unsigned() | word & mask)[: len(word)]
+    long = (Cat(Const(1, 1), mask) & ~mask | word & mask)[: len(word)]
     is_short = child_stage < LANE_STAGE
     return Cat(Mux(is_short, child_stage, long), is_short, context)

@@ -1,7 +1,7 @@
 """The bits decided so far, combined only at the moment when a G needs them."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
@@ -36,7 +36,7 @@ class PartialSums(wiring.Component):
         combine = register(m, between, "combine")
         leaf_word = register(m, self.task.word & last_word(self.task.leaf_stage), "leaf_word")
 
-        def store(stage: int, word: Value, writer: Task, enable: Value, bits: Value) -> Value:
+        def store(stage: int, word: Value, writer: data.View, enable: Value, bits: Value) -> Value:
             """Adds a memory for one node of each context, and reads `word` from it."""
             width, word_bits = min(1 << stage, LANES), max(stage - LANE_STAGE, 0)
             memory = Memory(shape=width, depth=CONTEXTS << word_bits, init=[])

@@ -2,7 +2,6 @@
 
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from semlink.polar.microcode import INSTRUCTIONS, TABLE_WORDS, Descent, Leaf
@@ -13,6 +12,7 @@ from semlink_hw.polar.layouts import (
     Instruction,
     ProgramPort,
     Task,
+    block_ram,
     last_word,
 )
 
@@ -38,7 +38,7 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.instructions = memory = Memory(shape=Instruction, depth=INSTRUCTIONS, init=[])
+        m.submodules.instructions = memory = block_ram(Instruction, INSTRUCTIONS)
         write, read = memory.write_port(), memory.read_port()
         m.d.comb += [
             write.addr.eq(self.program.addr - TABLE_WORDS),
