@@ -19,6 +19,7 @@ from semlink.progress import announce
 from semlink_hw.finn.costs import XC7Z020, Resources
 
 TOP = "semlink_encoder"
+KERNEL_VERILOG = "project_*/sol1/syn/verilog"  # where the kernels' scripts leave their Verilog
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class EncoderRtl:
 
     top: str
     sources: dict[str, str]  # file name -> text, in compiling order
+    kernels: dict[str, str]  # the HLS route's C++ and Tcl; empty on the RTL route
 
 
 def streamline(qonnx: Path) -> Network:
@@ -58,16 +60,22 @@ def fold(qonnx: Path, *, cycles: int | None = None, budget: Resources = XC7Z020)
     return choose_folding(Encoder.read(qonnx).layers, cycles, budget)
 
 
-def encoder_rtl(bundle: Bundle) -> EncoderRtl:
-    """The RTL that serves every bundle with this one's `shape_id`, generated once."""
+def encoder_rtl(bundle: Bundle, *, hls_clock_mhz: float | None = None) -> EncoderRtl:
+    """The RTL that serves every bundle with this one's `shape_id`, generated once.
+
+    With `hls_clock_mhz`, the matrix-vector units come from FINN's HLS back end, behind the same
+    ports. The sources are then complete once Vitis HLS has run each `.tcl` file among `kernels`.
+    """
 
     def build(folder: Path) -> None:
         announce(f"Compiling the encoder of {bundle.manifest.name} with FINN")
         from semlink_hw.finn.rtl import generate
 
-        (folder / "sources.json").write_text(json.dumps(generate(bundle, TOP)))
+        (folder / "files.json").write_text(json.dumps(generate(bundle, TOP, hls_clock_mhz)))
 
     flow = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
-    key = content_key(str(shape_id(bundle)), version("finn-plus"), version("amaranth"), *flow)
-    folder = cached_build("encoders", key, build)
-    return EncoderRtl(TOP, json.loads((folder / "sources.json").read_text()))
+    settings = [shape_id(bundle), hls_clock_mhz, version("finn-plus"), version("amaranth")]
+    folder = cached_build("encoders", content_key(str(settings), *flow), build)
+    files = json.loads((folder / "files.json").read_text())
+    kernels = {name: files.pop(name) for name in list(files) if name.endswith((".cpp", ".tcl"))}
+    return EncoderRtl(TOP, files, kernels)

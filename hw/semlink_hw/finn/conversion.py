@@ -19,6 +19,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.custom_op.registry import getCustomOp
 
 from semlink.cache import cache_dir
+from semlink.fpga.design import PART
 from semlink_hw.finn import costs
 from semlink_hw.finn.encoder import Encoder
 from semlink_hw.finn.folding import Fold
@@ -26,18 +27,32 @@ from semlink_hw.finn.layers import Layer, Tensor
 from semlink_hw.finn.rules import source
 from semlink_hw.finn.streamlining import transformed
 
-PART, CLOCK_NS = "xc7z020clg400-1", 10.0
-MEMORY_FILE = re.compile(r'\b(INIT_FILE|THRESHOLDS_PATH) = "[^"]*"')
-
 # FINN finds its own library only once it has been given a folder to build in.
 os.environ.setdefault("FINN_BUILD_DIR", str(cache_dir("finn")))
 
 
-def hardware_graph(encoder: Encoder, folds: dict[str, Fold], style: str) -> ModelWrapper:
-    """The graph with its windows, products and thresholds as FINN's hardware layers.
+def unit_sources(
+    encoder: Encoder, folds: dict[str, Fold], prefix: str, *, hls_clock_mhz: float | None = None
+) -> dict[str, str]:
+    """FINN's Verilog for each unit, as the module `<prefix>_<layer>_<role>`, by file name.
 
-    `style` is "rtl" or "hls". The nodes are not yet specialised to it.
+    Given an HLS clock, each multiplier is C++ with the Tcl script that makes that module of it.
     """
+    model = hardware_graph(encoder, folds, hls=hls_clock_mhz is not None)
+    clock_ns = 1000 / (hls_clock_mhz or 100)  # FINN's RTL for this part does not depend on it
+    with TemporaryDirectory() as folder:
+        for layer in encoder.layers:
+            for role, node in units(model, layer).items():
+                node.name = f"{prefix}_{layer.name}_{role}"
+                unit = _configure(node, code_gen_dir_ipgen=folder)
+                unit.generate_params = lambda *_: None  # they are loaded at run time
+                unit.code_generation_ipgen(model, PART, clock_ns)
+        texts = {path.name: path.read_text() for path in sorted(Path(folder).iterdir())}
+    return {name: _without_paths(text, folder) for name, text in texts.items()}
+
+
+def hardware_graph(encoder: Encoder, folds: dict[str, Fold], *, hls: bool) -> ModelWrapper:
+    """The graph with its windows, products and thresholds as FINN's folded hardware layers."""
     model = transformed(
         encoder.graph,
         InferThresholdingLayer(),
@@ -46,25 +61,14 @@ def hardware_graph(encoder: Encoder, folds: dict[str, Fold], style: str) -> Mode
     )
     for layer in encoder.layers:
         for role, node in units(model, layer).items():
+            style = "hls" if hls and role == "multiplier" else "rtl"
             settings = _SETTINGS[role](layer, folds[layer.name])
-            set_attributes(node, preferred_impl_style=style, **settings)
+            _configure(node, preferred_impl_style=style, **settings)
+    model = transformed(model, SpecializeLayers(PART))
+    for layer in encoder.layers:
+        if node := units(model, layer).get("thresholds"):  # only the RTL variant has this setting
+            _configure(node, depth_trigger_bram=costs.shallowest_block(layer, folds[layer.name].pe))
     return model
-
-
-def unit_sources(encoder: Encoder, folds: dict[str, Fold], prefix: str) -> dict[str, str]:
-    """FINN's Verilog for each unit, as the module `<prefix>_<layer>_<role>`, with empty memories."""
-    model = transformed(hardware_graph(encoder, folds, "rtl"), SpecializeLayers(PART))
-    with TemporaryDirectory() as folder:
-        for layer in encoder.layers:
-            for role, node in units(model, layer).items():
-                node.name = f"{prefix}_{layer.name}_{role}"
-                unit = set_attributes(node, code_gen_dir_ipgen=folder)
-                if role == "thresholds":
-                    set_attributes(node, depth_trigger_bram=_shallowest_block(layer, folds))
-                unit.generate_params = lambda *_: None  # they are loaded at run time
-                unit.generate_hdl(model, PART, CLOCK_NS)
-        paths = sorted(Path(folder).iterdir())
-        return {path.name: MEMORY_FILE.sub(r'\1 = ""', path.read_text()) for path in paths}
 
 
 def units(model: ModelWrapper, layer: Layer) -> dict[str, NodeProto]:
@@ -80,25 +84,33 @@ def units(model: ModelWrapper, layer: Layer) -> dict[str, NodeProto]:
     return found
 
 
-def set_attributes(node: NodeProto, **attributes: Any) -> Any:
+def _without_paths(text: str, folder: str) -> str:
+    """The text with no memory file, and no path of this machine."""
+    text = re.sub(r'\b(INIT_FILE|THRESHOLDS_PATH) = "[^"]*"', r'\1 = ""', text)
+    # A multiplier needs only the first of the three libraries that FINN's script names.
+    libraries = r'"(?:[^"\n]*-hlslib|\$::env\(FINN_CUSTOM_HLS\))"'
+    return re.sub(libraries, '"$::env(FINN_HLSLIB)"', text).replace(folder, ".")
+
+
+def _configure(node: NodeProto, **attributes: Any) -> Any:
     unit = getCustomOp(node)
     for name, value in attributes.items():
         unit.set_nodeattr(name, value)
     return unit
 
 
-def datatype(tensor: Tensor, bits: int | None = None) -> str:
+def _datatype(tensor: Tensor, bits: int | None = None) -> str:
     return f"{'INT' if tensor.signed else 'UINT'}{bits or tensor.bits}"
 
 
 def _padding(layer: Layer, fold: Fold) -> dict[str, Any]:
-    return {"SIMD": fold.window, "inputDataType": datatype(layer.input)}
+    return {"SIMD": fold.window, "inputDataType": _datatype(layer.input)}
 
 
 def _window(layer: Layer, fold: Fold) -> dict[str, Any]:
     return {
         **_padding(layer, fold),
-        "outputDataType": datatype(layer.input),
+        "outputDataType": _datatype(layer.input),
         "parallel_window": int(fold.parallel),
         "ram_style": costs.ram_style(*costs.line_buffer(layer, fold.window, fold.parallel)),
     }
@@ -108,10 +120,10 @@ def _multiplier(layer: Layer, fold: Fold) -> dict[str, Any]:
     return {
         "PE": fold.pe,
         "SIMD": fold.simd,
-        "inputDataType": datatype(layer.input),
+        "inputDataType": _datatype(layer.input),
         "weightDataType": f"INT{layer.weight_bits}",
-        "accDataType": datatype(layer.output),
-        "outputDataType": datatype(layer.output),
+        "accDataType": _datatype(layer.output),
+        "outputDataType": _datatype(layer.output),
         "mem_mode": "internal_decoupled",
         "runtime_writeable_weights": 1,
         "ram_style": costs.ram_style(*costs.weight_memory(layer, fold.pe, fold.simd)),
@@ -121,18 +133,11 @@ def _multiplier(layer: Layer, fold: Fold) -> dict[str, Any]:
 def _thresholds(layer: Layer, fold: Fold) -> dict[str, Any]:
     return {
         "PE": fold.pe,
-        "inputDataType": datatype(layer.input),
-        "weightDataType": datatype(layer.input, layer.threshold_bits),
-        "outputDataType": datatype(layer.output),
+        "inputDataType": _datatype(layer.input),
+        "weightDataType": _datatype(layer.input, layer.threshold_bits),
+        "outputDataType": _datatype(layer.output),
         "runtime_writeable_weights": 1,
     }
-
-
-def _shallowest_block(layer: Layer, folds: dict[str, Fold]) -> int:
-    """The depth from which a threshold memory goes into block RAM."""
-    stages = costs.threshold_stages(layer, folds[layer.name].pe)
-    blocks = (depth for depth, width in stages if costs.ram_style(depth, width) == "block")
-    return next(blocks, stages[-1][0] + 1)
 
 
 _SETTINGS = {

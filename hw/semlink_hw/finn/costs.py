@@ -104,6 +104,13 @@ def threshold_stages(layer: Layer, pe: int) -> list[tuple[int, int]]:
     return [(rows << stage, layer.threshold_bits) for stage in range(layer.steps.bit_length())]
 
 
+def shallowest_block(layer: Layer, pe: int) -> int:
+    """The depth from which those memories go into block RAM."""
+    stages = threshold_stages(layer, pe)
+    blocks = (depth for depth, width in stages if ram_style(depth, width) == "block")
+    return next(blocks, stages[-1][0] + 1)
+
+
 def thresholds(layer: Layer, pe: int) -> Resources:
     lane = Resources()
     for depth, width in threshold_stages(layer, pe):

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto
 from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.core.onnx_exec import execute_onnx
 
 from semlink.neural import Network, Step
 from semlink_hw.finn.layers import Layer, Tensor
-from semlink_hw.finn.rules import RESHAPES, attribute
-from semlink_hw.finn.streamlining import Uncompilable, streamlined_graph
+from semlink_hw.finn.rules import PIXEL_SCALE, RESHAPES, SCALE_KEEPING, attribute, source
+from semlink_hw.finn.streamlining import Uncompilable, checked_graph, streamlined_graph
 
 EXACT_SUMS = 2**24  # float32 holds every integer up to here
 
@@ -30,14 +31,37 @@ class Encoder:
 
     @classmethod
     def read(cls, qonnx: Path) -> Encoder:
-        graph = streamlined_graph(qonnx)
+        exported = checked_graph(qonnx)
+        graph = streamlined_graph(exported)
         reader = _Reader(graph)
         for node in graph.graph.node:
             reader.read(node)
         network = reader.finish()
         for old, layer in reader.layers.items():
             graph.rename_tensor(old, layer.name)
-        return cls(graph, network, tuple(reader.layers.values()))
+        layers = tuple(reader.layers.values())
+        _confirm(exported, network, layers[0].input.shape)
+        return cls(graph, network, layers)
+
+
+def _confirm(exported: ModelWrapper, network: Network, tile_shape: tuple[int, int, int]) -> None:
+    """FINN's rewriting is not proven for every graph, so try the result against the export.
+
+    Float arithmetic may round a tie the other way, so this looks only for gross errors.
+    """
+    pixels, latents = exported.graph.input[0].name, exported.graph.output[0].name
+    scale = exported.get_initializer(source(exported, latents, through=SCALE_KEEPING).input[1])
+    for tile in np.random.default_rng(0).integers(256, size=(4, 1, *tile_shape)):
+        x = (tile.transpose(0, 3, 1, 2) * PIXEL_SCALE).astype(np.float32)
+        expected = np.round(execute_onnx(exported, {pixels: x})[latents] / scale)
+        expected = expected.transpose(0, 2, 3, 1) if expected.ndim == 4 else expected
+        errors = np.abs(expected.ravel() - network(tile).ravel())
+        if np.mean(errors <= 1 + np.ptp(expected) // 32) >= 0.9:
+            return
+    raise Uncompilable(
+        "FINN's integer graph does not give the exported encoder's latents. "
+        "Try it without its most unusual layer, and please report it."
+    )
 
 
 class _Reader:
@@ -61,7 +85,7 @@ class _Reader:
             self._product(node)
         elif node.op_type == "MultiThreshold":
             self._threshold(node)
-        elif node.op_type in ("MaxPool", "MaxPoolNHWC"):
+        elif node.op_type == "MaxPoolNHWC":
             self._max_pool(node)
         elif node.op_type == "Add" and node.input[1] in self.streams:
             self._add(node)
@@ -74,10 +98,11 @@ class _Reader:
     def finish(self) -> Network:
         name = self.model.graph.output[0].name
         latents, places = self.streams[name], self.places[name]
-        if places.ndim != 4 and np.any(np.diff(places.ravel()) != 1):
+        places = places.transpose(0, 2, 3, 1) if places.ndim == 4 else places
+        if np.any(np.diff(places.ravel()) != 1):
             raise Uncompilable(
-                "The output: the hardware emits a feature map with its channels last; "
-                "flatten it with `.permute(0, 2, 3, 1).flatten(1)`."
+                "The output: the hardware emits a feature map with its channels last, so return "
+                "the map as it is, or `map.permute(0, 2, 3, 1).flatten(1)`."
             )
         self.steps.append(Step("reshape", (latents.name,), "latents", {"shape": [latents.size]}))
         return Network(("pixels",), tuple(self.steps))
@@ -152,14 +177,11 @@ class _Reader:
         self.places[node.output[0]] = self.places[node.input[0]]
 
     def _max_pool(self, node: NodeProto) -> None:
-        channels_first = node.op_type == "MaxPool"
-        x = self._stream(node.input[0], channels_first=channels_first)
+        x = self._stream(node.input[0])
         size = attribute(node, "kernel_shape")[0]
         shape = (x.shape[0] // size, x.shape[1] // size, x.channels)
         output = self._tensor("max_pool", shape, x.low, x.high)
         self._emit(node, Layer("max_pool", (x,), output, size, size), {"size": size}, {})
-        if channels_first:
-            self.places[node.output[0]] = _places(output).transpose(0, 3, 1, 2)
 
     def _add(self, node: NodeProto) -> None:
         x, y = (self.streams[name] for name in node.input)

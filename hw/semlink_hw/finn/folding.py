@@ -107,7 +107,9 @@ def _options(layer: Layer) -> Iterator[Option]:
                 yield fold, time, _cost(layer, fold)
 
 
-def _plan(layers: Sequence[Layer], options: dict[str, list[Option]], cycles: int, dsp_price: int) -> Plan | None:
+def _plan(
+    layers: Sequence[Layer], options: dict[str, list[Option]], cycles: int, dsp_price: int
+) -> Plan | None:
     """Each layer at its cheapest for `cycles` a tile; None if one cannot be so fast."""
     folds: dict[str, Fold] = {}
     lanes = {layers[0].input.name: 1}

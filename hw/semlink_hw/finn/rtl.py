@@ -12,12 +12,15 @@ from semlink_hw.finn.stitching import EncoderTop
 from semlink_hw.synth import to_verilog
 
 
-def generate(bundle: Bundle, top: str) -> dict[str, str]:
+def generate(bundle: Bundle, top: str, hls_clock_mhz: float | None) -> dict[str, str]:
     """File name -> text, in compiling order."""
     encoder = Encoder.read(bundle.qonnx)
     addresses, folds = regions(bundle), read_folds(bundle.manifest.folding)
+    hls = hls_clock_mhz is not None
+    stitched = to_verilog(EncoderTop(top, encoder.layers, folds, addresses, hls=hls), top)
     return {
         **library_sources(),
-        **unit_sources(encoder, folds, top),
-        f"{top}.v": to_verilog(EncoderTop(top, encoder.layers, folds, addresses), top),
+        **unit_sources(encoder, folds, top, hls_clock_mhz=hls_clock_mhz),
+        # Amaranth's unnamed wires, such as `\$1`, would clash with those of Yosys's slang reader.
+        f"{top}.v": stitched.replace("\\$", "\\_"),
     }

@@ -14,6 +14,7 @@ PIXEL_SCALE = 1 / 255
 BITS = range(2, 9)
 AFFINE = ("BatchNormalization", "Add", "Sub", "Mul", "Div")
 RESHAPES = ("Flatten", "Reshape", "Transpose")
+SCALE_KEEPING = ("MaxPool", *RESHAPES)
 WAYS_ROUND = {
     ("AveragePool", "GlobalAveragePool", "ReduceMean", "Trunc"): (
         "use MaxPool2d, or a QuantConv2d with a stride"
@@ -48,7 +49,7 @@ def problems(model: ModelWrapper) -> list[str]:
             "The input: begin with an unsigned 8-bit QuantIdentity of constant scale 1/255, "
             "so that its integers are the pixels."
         )
-    if not _is(source(model, graph.output[0].name, through=RESHAPES), "Quant"):
+    if not _is(source(model, graph.output[0].name, through=SCALE_KEEPING), "Quant"):
         found.append("The output: end with a QuantReLU or QuantIdentity, which gives the latents.")
     return found
 
@@ -93,7 +94,7 @@ def _joins(model: ModelWrapper, node: NodeProto) -> bool:
 
 def _quantiser(model: ModelWrapper, tensor: str) -> NodeProto | None:
     """The quantiser whose steps a tensor is a whole number of, if there is one."""
-    node = source(model, tensor, through=("MaxPool", *RESHAPES))
+    node = source(model, tensor, through=SCALE_KEEPING)
     if _is(node, "Add") and _joins(model, node):
         return _quantiser(model, node.input[0])
     return node if _is(node, "Quant") else None
@@ -183,7 +184,7 @@ def _affine(model: ModelWrapper, node: NodeProto) -> Iterator[str]:
         yield "its two inputs must have the same shape"
     scales = [model.get_initializer(q.input[1]) for q in (left, right) if q]
     if len(scales) < 2 or not np.array_equal(*scales):
-        yield "pass both branches through one and the same QuantIdentity, so that their scales agree"
+        yield "pass both branches through one and the same QuantIdentity, so that they share a scale"
 
 
 RULES: dict[str, Callable[[ModelWrapper, NodeProto], Iterator[str]]] = {

@@ -34,8 +34,11 @@ class EncoderTop(wiring.Component):
         layers: Sequence[Layer],
         folds: Mapping[str, Fold],
         regions: Mapping[str, Region],
+        *,
+        hls: bool = False,
     ) -> None:
         self.name, self.layers, self.folds, self.regions = name, layers, folds, regions
+        self.hls = hls
         super().__init__(
             {
                 "aclk": In(1),
@@ -59,7 +62,7 @@ class EncoderTop(wiring.Component):
             outer, inner = getattr(self, f"s_axil_{pin}"), getattr(port, pin)
             m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
 
-        stitcher = _Stitcher(m, self.name, port)
+        stitcher = _Stitcher(m, self.name, port, self.hls)
         pixels = stitcher.stream("pixels", self.layers[0].input, 1)
         latents = stitcher.chain(pixels, self.layers, self.folds)
         m.d.comb += [
@@ -80,8 +83,8 @@ class EncoderTop(wiring.Component):
 class _Stitcher:
     """Each method adds hardware that consumes a stream, and returns the stream that it makes."""
 
-    def __init__(self, m: Module, prefix: str, port: ParameterPort) -> None:
-        self.m, self.prefix, self.port = m, prefix, port
+    def __init__(self, m: Module, prefix: str, port: ParameterPort, hls: bool) -> None:
+        self.m, self.prefix, self.port, self.hls = m, prefix, port, hls
 
     def stream(self, name: str, tensor: Tensor, lanes: int) -> Stream:
         return beats(tensor, lanes).create(path=(name,))
@@ -124,7 +127,7 @@ class _Stitcher:
             i_m_axis_0_tready=ready,
         )
         weights = {"i_in1_V_TDATA": data, "i_in1_V_TVALID": valid, "o_in1_V_TREADY": ready}
-        ports = weights | _tied_low("ap_clk2x")
+        ports = weights if self.hls else weights | _tied_low("ap_clk2x")
         return self.unit(f"{name}_multiplier", x, layer.output, fold.pe, **ports)
 
     def threshold(self, layer: Layer, fold: Fold, x: Stream) -> Stream:

@@ -11,6 +11,7 @@ from finn.transformation.streamline import Streamline, absorb, reorder
 from finn.transformation.streamline.round_thresholds import RoundAndClipThresholds
 from finn.util.logging import log
 from google.protobuf.message import DecodeError
+from onnx.helper import make_node
 from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation import general
@@ -23,7 +24,7 @@ from qonnx.transformation.lower_convs_to_matmul import LowerConvsToMatMul
 from qonnx.transformation.remove import RemoveIdentityOps
 
 from semlink.errors import SemlinkError
-from semlink_hw.finn.rules import RESHAPES, problems, source
+from semlink_hw.finn.rules import SCALE_KEEPING, problems, source
 
 # FINN remarks on each node that a transformation leaves alone.
 log.setLevel(logging.ERROR)
@@ -37,8 +38,8 @@ class Uncompilable(SemlinkError):
         self.reasons = list(reasons)
 
 
-def streamlined_graph(qonnx: Path) -> ModelWrapper:
-    """The integer graph: NCHW pixels from 0 to 255 in, the latent quantiser's integers out."""
+def checked_graph(qonnx: Path) -> ModelWrapper:
+    """The exported graph with its constants folded, once each of its layers has been checked."""
     try:
         model = ModelWrapper(str(qonnx))
     except (AssertionError, OSError, DecodeError) as error:
@@ -53,6 +54,11 @@ def streamlined_graph(qonnx: Path) -> ModelWrapper:
     )
     if reasons := problems(model):
         raise Uncompilable(*reasons)
+    return model
+
+
+def streamlined_graph(model: ModelWrapper) -> ModelWrapper:
+    """The integer graph: NCHW pixels from 0 to 255 in, the latent quantiser's integers out."""
     model = transformed(model, general.GiveUniqueNodeNames(), ConvertQONNXtoFINN())
     model = _until_settled(
         model,
@@ -62,10 +68,10 @@ def streamlined_graph(qonnx: Path) -> ModelWrapper:
         Streamline(),
     )
     _drop_float_ends(model)
+    _pool_channels_last(model)
     model = _until_settled(
-        transformed(model, InferDataTypes(), LowerConvsToMatMul()),
+        transformed(model, InferShapes(), InferDataTypes(), LowerConvsToMatMul()),
         reorder.MoveTransposePastFork(),
-        reorder.MakeMaxPoolNHWC(),
         absorb.AbsorbTransposeIntoMultiThreshold(),
         absorb.AbsorbConsecutiveTransposes(),
         reorder.MoveTransposePastJoinAdd(),
@@ -107,7 +113,21 @@ def _drop_float_ends(model: ModelWrapper) -> None:
     graph.node.remove(quantiser)
     model.set_tensor_datatype(pixels, DataType["UINT8"])
 
-    scale = source(model, graph.output[0].name, through=RESHAPES)
+    scale = source(model, graph.output[0].name, through=SCALE_KEEPING)
     if scale.op_type == "Mul":
         model.find_producer(scale.input[0]).output[0] = scale.output[0]
         graph.node.remove(scale)
+
+
+def _pool_channels_last(model: ModelWrapper) -> None:
+    """As FINN's `MakeMaxPoolNHWC`, which cuts off a branch when the pool's output forks."""
+    for pool in model.get_nodes_by_op_type("MaxPool"):
+        before, after = f"{pool.output[0]}_unpooled", f"{pool.output[0]}_pooled"
+        for name, first in ((before, pool.input[0]), (after, pool.output[0])):
+            batch, channels, height, width = model.get_tensor_shape(first)
+            model.set_tensor_shape(name, (batch, height, width, channels))
+        model.graph.node.append(make_node("Transpose", pool.input, [before], perm=[0, 2, 3, 1]))
+        model.graph.node.append(make_node("Transpose", [after], pool.output, perm=[0, 3, 1, 2]))
+        pool.op_type, pool.domain = "MaxPoolNHWC", "qonnx.custom_op.general"
+        pool.input[0], pool.output[0] = before, after
+    model.transform(general.SortGraph(), make_deepcopy=False)
