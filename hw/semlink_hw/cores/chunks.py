@@ -50,6 +50,8 @@ class ByteUnpacker(wiring.Component):
         m = Module()
         beat, byte, lane = self.input, self.output, Signal(range(BEAT_BYTES))
         _, ends_chunk = count_items(m, transfer(byte), self._tile_bytes, self.count)
+        early, missing = Signal(), Signal()
+        m.d.comb += [self.errors.early_last.eq(early), self.errors.missing_last.eq(missing)]
         with m.FSM():
             with m.State("unpack"):
                 m.d.comb += [byte.valid.eq(beat.valid), byte.p.eq(beat.p.data.word_select(lane, 8))]
@@ -57,10 +59,10 @@ class ByteUnpacker(wiring.Component):
                 with m.If(transfer(byte)):
                     m.d.sync += lane.eq(Mux(ends_chunk, 0, lane + 1))
                 with m.If(transfer(beat) & beat.p.last & ~ends_chunk):
-                    m.d.comb += self.errors.early_last.eq(1)
+                    m.d.comb += early.eq(1)
                     m.next = "pad"
                 with m.If(transfer(beat) & ~beat.p.last & ends_chunk):
-                    m.d.comb += self.errors.missing_last.eq(1)
+                    m.d.comb += missing.eq(1)
                     m.next = "drop"
             with m.State("pad"):
                 m.d.comb += byte.valid.eq(1)

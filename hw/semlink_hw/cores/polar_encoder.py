@@ -62,7 +62,9 @@ class PolarEncoder(wiring.Component):
             with m.State("fetch"):
                 skip = Signal(STREAM_BITS, reset_less=True)
                 m.d.sync += skip.eq(frozen)
-                m.next = "fill"
+                # A frame does not begin before its first bit, as the code may change until then.
+                with m.If(self.input.valid | row.any()):
+                    m.next = "fill"
             with m.State("fill"):
                 m.d.comb += self.input.ready.eq(~skip[0])
                 with m.If(skip[0] | self.input.valid):

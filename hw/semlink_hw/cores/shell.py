@@ -133,8 +133,8 @@ class Shell(wiring.Component):
         started, elapsed = Signal(), Signal(32)
         errors, done, quiet = value["errors"], value["done"], value["quiet_cycles"]
         latency, total = value["latency_cycles"], value["total_cycles"]
-        m.d.flow += [errors.eq(errors | raised), started.eq(started | took)]
-        m.d.flow += elapsed.eq(elapsed + (started | took))
+        m.d.flow += [errors.eq(errors | raised), started.eq(started | datapath.input.valid)]
+        m.d.flow += elapsed.eq(elapsed + started)
         m.d.flow += quiet.eq(Mux(took | gave | finished, 0, quiet + ~quiet[-1]))
         with m.If(finished):
             m.d.flow += [done.eq(done + 1), total.eq(elapsed)]
