@@ -66,6 +66,15 @@ def test_curve_writes_its_results_and_a_plot(tmp_path):
     assert report(f"curve {SMALL} --ebn0-db 9")["results"] != printed["results"]
 
 
+@pytest.mark.slow
+def test_the_hardware_gives_the_models_curve():
+    model, sim = (
+        report(f"curve --ebn0-db 3,4 --max-frames 300 --fpga {fpga}") for fpga in ("model", "sim")
+    )
+    assert sim["points"] == model["points"] and sim["points"][0]["frame_errors"] > 0
+    assert sim["decoder_cycles_per_frame"] > 0
+
+
 def test_a_users_mask_gives_the_same_curve_however_it_is_saved(tmp_path):
     np.save("mask.npy", MASK)
     (tmp_path / "mask.csv").write_text(",\r\n".join(map(str, MASK * 1)), "utf-8-sig")
