@@ -10,9 +10,10 @@ from semlink.errors import SemlinkError
 if TYPE_CHECKING:
     from semlink.bundle import Bundle
     from semlink.link import Link
+    from semlink.studies.sweeping import sweep
 
-__all__ = ["Bundle", "Link", "SemlinkError"]
-_HOMES = {"Bundle": "semlink.bundle", "Link": "semlink.link"}
+__all__ = ["Bundle", "Link", "SemlinkError", "sweep"]
+_HOMES = {"Bundle": "semlink.bundle", "Link": "semlink.link", "sweep": "semlink.studies.sweeping"}
 
 
 def __getattr__(name: str) -> Any:

@@ -34,9 +34,12 @@ def test_a_missing_simulator_is_named_and_nothing_takes_its_place(semlink, monke
     assert "Verilator is not installed. Run `semlink setup`." in result.stderr
 
 
-def test_a_missing_package_is_named(semlink, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pynq", None)
-    monkeypatch.delitem(sys.modules, "semlink.fpga.driver", raising=False)
-    result = semlink("demo", "--fpga", "board")
-    assert result.exit_code == 1
-    assert "pynq" in result.stderr
+def test_a_missing_package_is_named():
+    code = "import sys; sys.modules['pynq'] = None; from semlink.cli import main; main()"
+    run = subprocess.run(
+        [sys.executable, "-c", code, "demo", "--fpga", "sim"], capture_output=True, text=True
+    )
+    assert run.returncode == 1
+    assert "pynq" in run.stderr
+    assert "semlink setup" in run.stderr
+    assert "Traceback" not in run.stderr
