@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from semlink.baselines.bit_errors import BitCodec
 from semlink.baselines.coding import has_list_decoder, protect, recover, scrambling
 from semlink.baselines.formats import Format
-from semlink.baselines.modes import LENGTHS, MODES, TABLE, Plan, best_plan, mode_number
+from semlink.baselines.modes import MODES, TABLE, Plan, best_plan, mode_number
 from semlink.baselines.mosaic import Mosaic
 from semlink.burst import Arrival, Burst, Header, Modulation
 from semlink.cache import content_key
@@ -23,19 +24,9 @@ from semlink.modem.mapping import demodulate, modulate
 from semlink.radio import TEXTBOOK_CHANNELS
 
 # What a mode is kept below the SNR. `benchmarks/baseline_rates.py check` shows that they suffice.
-MODEM_MARGIN_DB = 0.75  # for the errors of channel estimation, and of aiming at an SNR
+MODEM_MARGIN_DB = 0.5  # for the errors of channel estimation, and of aiming at an SNR
 NO_LIST_MARGIN_DB = 1.0  # where numba is missing, and the hardware's SC decoder stands in
 _NOTHING_FITS = b"\xff"  # is no index of a scale
-
-Bits = NDArray[np.uint8]
-
-
-class BitCodec:
-    """A codec whose payload can be given bit errors on purpose, after the channel decoder."""
-
-    def corrupt(self, bits: Bits) -> Bits:
-        """Changes nothing, until a sweep over bit error rates replaces it."""
-        return bits
 
 
 class Coded(BitCodec):
@@ -47,8 +38,6 @@ class Coded(BitCodec):
     def __init__(
         self, name: str, source: Format, like: CodecInfo, radio: str, mode_snr_db: float | None
     ) -> None:
-        if 2 * like.symbols_per_frame < min(LENGTHS):
-            raise SemlinkError(f"{name} needs at least {min(LENGTHS) // 2} symbols in a frame.")
         self.info = _describe(name, like, "coded", source.identity(), TABLE)
         self._source, self._mode_snr_db, self._fading = source, mode_snr_db, radio == "rayleigh"
         self._margin_db = 0.0 if radio in TEXTBOOK_CHANNELS else MODEM_MARGIN_DB

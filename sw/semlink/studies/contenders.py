@@ -1,0 +1,138 @@
+"""The codecs that a sweep compares, in a form that another process can open."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semlink.baselines import Spec, is_baseline, open_baseline
+from semlink.baselines.bit_errors import BitCodec
+from semlink.bundle import Bundle
+from semlink.cache import content_key
+from semlink.codecs import Model
+from semlink.codecs.framed import Floats, Symbols
+from semlink.codecs.learned import DigitalCodec, bundle_codec
+from semlink.codecs.seam import Codec, CodecInfo
+from semlink.errors import SemlinkError
+from semlink.fpga.model import ModelFpga
+from semlink.fpga.seam import Fpga
+from semlink.modem.mapping import demodulate
+from semlink.polar import quantise_llr
+
+
+@dataclass(frozen=True)
+class StoredBundle:
+    """A bundle by its place and hash. Each process reads it once."""
+
+    model: str
+    hash: str
+
+    @classmethod
+    def of(cls, model: str | Path | Bundle) -> StoredBundle:
+        bundle = model if isinstance(model, Bundle) else Bundle.open(model)
+        if isinstance(model, str) and model == bundle.name and not Path(model).exists():
+            return cls(model, _hash(bundle))  # a shipped one, which a cluster has by that name
+        variant = f":{bundle.variant}" if bundle.variant else ""
+        return cls(f"{bundle.folder.resolve()}{variant}", _hash(bundle))
+
+
+@lru_cache(maxsize=16)
+def _open(stored: StoredBundle) -> Bundle:
+    bundle = Bundle.open(stored.model)
+    if _hash(bundle) != stored.hash:
+        raise SemlinkError(f"{stored.model} is not the bundle that this sweep began with.")
+    return bundle
+
+
+def _hash(bundle: Bundle) -> str:
+    """Of all that decides a result: the decoders too, which `Bundle.digest` leaves out."""
+    manifest = asdict(replace(bundle.manifest, folding={}, recipe={}, quality={}))
+    return content_key(repr((manifest, bundle.sha256, bundle.variant)))
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A bundle, a baseline's name, or a codec. A baseline gets the budget of `like`."""
+
+    name: str
+    model: StoredBundle | str | Codec
+    like: Contender | None = None
+
+    @property
+    def bundle(self) -> Bundle | None:
+        return _open(self.model) if isinstance(self.model, StoredBundle) else None
+
+    @property
+    def info(self) -> CodecInfo:
+        return self.codec().info
+
+    @property
+    def hash(self) -> str:
+        own = self.model.hash if isinstance(self.model, StoredBundle) else self.info.digest
+        return content_key(own, self.like.hash) if self.like else own[:16]
+
+    def snr_db(self, ebn0_db: float) -> float:
+        """A baseline gets the Es/N0 of the model that it stands against."""
+        return (self.like or self).info.snr_db(ebn0_db)
+
+    def codec(self, fpga: Fpga | None = None, radio: str = "awgn") -> Codec:
+        if isinstance(self.model, StoredBundle):
+            bundle = _open(self.model)
+            return bundle_codec(bundle, fpga or ModelFpga(bundle))
+        if isinstance(self.model, str):
+            return open_baseline(self.model, like=self.like and self.like.info, radio=radio)
+        return self.model
+
+    def codec_with_errors(self, fpga: Fpga | None, ber: float, seed: int) -> Codec:
+        bundle, codec = self.bundle, self.codec(fpga)
+        if bundle and bundle.manifest.framing:
+            codec = _HardBits(bundle, bundle.manifest.framing, fpga or ModelFpga(bundle))
+        if not isinstance(codec, BitCodec):
+            raise SemlinkError(f"{self.name} sends no bits, so it has no bit error rate.")
+        return codec.with_bit_errors(ber, seed)
+
+
+class _HardBits(DigitalCodec, BitCodec):
+    """A digital model whose neural decoder is given bit errors that no CRC has flagged."""
+
+    def from_symbols(self, symbols: Symbols, noise_var: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        code, framing = self._framing.code, self._framing
+        bits = self._fpga.decode(quantise_llr(demodulate(symbols, 1.0, self.modulation)), code)
+        payload = self.corrupt(bits[:, : code.k - framing.crc_bits])
+        signs = 1 - 2 * payload.reshape(len(bits) * framing.tiles_per_frame, -1).astype(np.float32)
+        return self._bundle.decoder(signs), np.zeros(len(bits), bool)
+
+
+def line_up(models: Sequence[Model]) -> list[Contender]:
+    """A baseline that names no budget gets that of the first model that is not a baseline."""
+    if not models:
+        raise SemlinkError("A sweep needs at least one model.")
+    entered = [_contender(model) for model in models]
+    names = [contender.name for contender in entered]
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise SemlinkError(f"Two models are named {min(twice)}. Give each a name of its own.")
+    first = next((c for c in entered if not isinstance(c.model, str)), None)
+    return [_with_budget(c, first) if isinstance(c.model, str) else c for c in entered]
+
+
+def _contender(model: Model) -> Contender:
+    if isinstance(model, str) and is_baseline(model):
+        return Contender(model, model)
+    if isinstance(model, str | Path | Bundle):
+        name = model.name if isinstance(model, Bundle) else str(model)
+        return Contender(name, StoredBundle.of(model))
+    return Contender(model.info.name, model)
+
+
+def _with_budget(baseline: Contender, default: Contender | None) -> Contender:
+    spec = Spec.parse(baseline.name)
+    if spec.like is None:
+        return replace(baseline, like=default)
+    if spec.like.isdecimal():
+        return baseline
+    return Contender(baseline.name, str(replace(spec, like=None)), _contender(spec.like))
