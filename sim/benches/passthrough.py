@@ -18,7 +18,8 @@ module semlink_encoder (
   input s_axil_awvalid, s_axil_wvalid, s_axil_bready, s_axil_arvalid, s_axil_rready,
   output reg s_axil_awready
 );
-  assign {m_axis_tdata, m_axis_tvalid, s_axis_tready} = {s_axis_tdata, s_axis_tvalid, m_axis_tready};
+  assign {m_axis_tdata, m_axis_tvalid} = {s_axis_tdata, s_axis_tvalid};
+  assign s_axis_tready = m_axis_tready;
   always @(posedge aclk) s_axil_awready <= s_axil_awvalid & !s_axil_awready;
 endmodule
 """

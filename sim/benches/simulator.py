@@ -10,8 +10,11 @@ from cocotb_tools.runner import get_runner
 
 from semlink.cache import cached_build, content_key
 from semlink_hw.tools import verilator_environment, verilator_version
+from semlink_sim.verilated import LANGUAGE_FLAGS
 
-FLAGS = ["--assert", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
+# cocotb would expose every signal, which makes both the build and the run several times slower.
+FLAGS = [*LANGUAGE_FLAGS, "--no-public-flat-rw"]
+VISIBLE = '`verilator_config\npublic_flat_rw -module "{top}" -var "*"\n'
 
 
 class BenchFailure(AssertionError):
@@ -22,10 +25,12 @@ def simulate(top, sources, bench, folder, *, flags=(), environment=None, only=No
     """Run the cocotb tests of the file `bench` on the module `top`, in `folder`.
 
     `sources` maps file names to Verilog text, in compiling order. `SEMLINK_SEED` sets the seed.
+    The tests see the signals of `top` itself, and none further down.
     A failing run is repeated with tracing, and the error names the waveform and the seed.
     `retrace=False` spares that second build where a failure is expected.
     """
     seed = int(os.environ.get("SEMLINK_SEED", 1))
+    sources = {"visible.vlt": VISIBLE.format(top=top), **sources}
     run = (top, sources, Path(bench), Path(folder), [*FLAGS, *flags], environment or {}, only, seed)
     if not _passes(*run, waves=False):
         if retrace:

@@ -1,4 +1,4 @@
-"""What goes wrong with a DMA on real boards. Each fault is explained, and the next chunk is right."""
+"""What goes wrong with a DMA on real boards. Each fault is named, and the next chunk is right."""
 
 import itertools
 import time
