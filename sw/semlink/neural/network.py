@@ -19,9 +19,10 @@ from semlink.neural.onnx_runtime import onnx_runner
 from semlink.neural.operations import OPERATIONS, Values
 
 # Tiles are run this many at a time, which bounds the memory and keeps the work in the caches.
-CHUNK = 16
+CHUNK, ONNX_CHUNK = 16, 32
 # For fewer tiles than this, loading ONNX Runtime would take longer than it saves.
 ONNX_FROM = 32
+Inputs = tuple[NDArray[Any], ...]
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Step:
         return {**self.options, **weights}
 
     @cached_property
-    def function(self) -> Callable[..., Values]:
+    def function(self) -> Any:
         operation = OPERATIONS[self.op]
         if isinstance(operation, type):
             return operation(**self.arguments)
@@ -71,29 +72,32 @@ class Network:
             known.add(step.output)
 
     def __call__(self, *inputs: NDArray[Any]) -> Values:
-        """Run on NumPy, or a large batch of a float network on ONNX Runtime if that is installed."""
-        large = len(inputs[0]) >= ONNX_FROM
-        return self._in_chunks((large and self._onnx) or self._interpret, inputs)
+        """Run on NumPy, or a large batch on ONNX Runtime where that is installed.
+
+        The two agree exactly for an integer network, and to rounding for any other.
+        """
+        runner = self._onnx_runner(inputs) if self._tiles(inputs) >= ONNX_FROM else None
+        return _in_chunks(runner, inputs, ONNX_CHUNK) if runner else self.on_numpy(*inputs)
 
     def on_numpy(self, *inputs: NDArray[Any]) -> Values:
         """Run on NumPy alone, as on the board."""
-        return self._in_chunks(self._interpret, inputs)
+        if self._tiles(inputs) == 0:
+            return self._interpret(*(np.zeros((1, *x.shape[1:])) for x in inputs))[:0]
+        return _in_chunks(self._interpret, inputs, CHUNK)
 
-    def _in_chunks(self, run: Callable[..., Values], inputs: tuple[NDArray[Any], ...]) -> Values:
+    def _tiles(self, inputs: Inputs) -> int:
         if len(inputs) != len(self.inputs) or len({len(x) for x in inputs}) != 1:
             raise SemlinkError(f"The network takes {', '.join(self.inputs)}, with a row per tile.")
-        count = len(inputs[0])
-        if count == 0:
-            return self._interpret(*(np.zeros((1, *x.shape[1:]), np.float32) for x in inputs))[:0]
-        for start in range(0, count, CHUNK):
-            part = run(*(np.asarray(x[start : start + CHUNK], np.float32) for x in inputs))
-            if start == 0:
-                output = np.empty((count, *part.shape[1:]), np.float32)
-            output[start : start + CHUNK] = part
-        return output
+        return len(inputs[0])
 
-    def _interpret(self, *inputs: Values) -> Values:
-        values = dict(zip(self.inputs, inputs, strict=True))
+    def _onnx_runner(self, inputs: Inputs) -> Callable[..., Values] | None:
+        key = tuple((x.shape[1:], x.dtype == np.uint8) for x in inputs)
+        if key not in self._onnx_runners:
+            self._onnx_runners[key] = onnx_runner(self, inputs)
+        return self._onnx_runners[key]
+
+    def _interpret(self, *inputs: NDArray[Any]) -> Values:
+        values = {n: np.asarray(x, np.float32) for n, x in zip(self.inputs, inputs, strict=True)}
         for step, spent in zip(self.steps, self._spent, strict=True):
             arguments = [values[name] for name in step.inputs]
             for name in spent:
@@ -113,8 +117,8 @@ class Network:
         return [{n for n in step.inputs if last[n] == i} for i, step in enumerate(self.steps)]
 
     @cached_property
-    def _onnx(self) -> Callable[..., Values] | None:
-        return onnx_runner(self)
+    def _onnx_runners(self) -> dict[object, Callable[..., Values] | None]:
+        return {}
 
     def save(self, path: Path) -> None:
         """Write one `.npz` file: the steps as JSON, and each weight as `<step>.<name>`."""
@@ -146,3 +150,12 @@ class Network:
             return cls(tuple(graph["inputs"]), steps)
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise SemlinkError(f"{path} is damaged, or is not a network: {error}") from error
+
+
+def _in_chunks(run: Callable[..., Values], inputs: Inputs, size: int) -> Values:
+    for start in range(0, len(inputs[0]), size):
+        part = run(*(x[start : start + size] for x in inputs))
+        if start == 0:
+            output = np.empty((len(inputs[0]), *part.shape[1:]), np.float32)
+        output[start : start + size] = part
+    return output

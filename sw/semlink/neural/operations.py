@@ -46,16 +46,16 @@ def conv(
     x: Values, *, stride: int, padding: int, weight: Values, bias: Values | None = None
 ) -> Values:
     """`weight` is `(height, width, inputs, outputs)`; the padding is zeros on every side."""
-    windows = _windows(x, weight.shape[:2], stride, padding)
-    patches = windows.reshape(*windows.shape[:3], -1)
+    view = windows(x, weight.shape[:2], stride, padding)
+    patches = view.reshape(*view.shape[:3], -1)
     return dense(patches, weight=weight.reshape(-1, weight.shape[-1]), bias=bias)
 
 
 @operation
 def depthwise_conv(x: Values, *, stride: int, padding: int, weight: Values, bias: Values) -> Values:
     """As `conv`, but each channel has a kernel of its own: `(height, width, channels)`."""
-    windows = _windows(x, weight.shape[:2], stride, padding)
-    return np.einsum("nyxijc,ijc->nyxc", windows, weight) + bias
+    view = windows(x, weight.shape[:2], stride, padding)
+    return np.einsum("nyxijc,ijc->nyxc", view, weight) + bias
 
 
 @operation
@@ -74,15 +74,15 @@ def conv_transpose(
     return y[:, padding : height - padding, padding : width - padding] + bias
 
 
-def _windows(x: Values, kernel: tuple[int, ...], stride: int, padding: int) -> Values:
+def windows(x: Values, kernel: tuple[int, ...], stride: int, padding: int) -> Values:
     """A view `(batch, rows, columns, kernel height, kernel width, channels)`."""
     if padding:
         batch, height, width, channels = x.shape
         padded = np.zeros((batch, height + 2 * padding, width + 2 * padding, channels), np.float32)
         padded[:, padding:-padding, padding:-padding] = x
         x = padded
-    windows = sliding_window_view(x, kernel, (1, 2))  # type: ignore[call-overload]
-    return np.moveaxis(windows[:, ::stride, ::stride], 3, -1)
+    view = sliding_window_view(x, kernel, (1, 2))  # type: ignore[call-overload]
+    return np.moveaxis(view[:, ::stride, ::stride], 3, -1)
 
 
 @operation

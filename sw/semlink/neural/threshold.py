@@ -16,26 +16,26 @@ class Threshold:
 
     def __init__(self, *, offset: int, thresholds: NDArray[np.float32]) -> None:
         self._offset, self._thresholds = offset, thresholds
-        self._low, self._high = thresholds[:, 0] - 1, thresholds[:, -1].copy()
-        sizes = (self._high - self._low + 1).astype(np.int64)
-        self._table = None
+        self.low, self.high = thresholds[:, 0] - 1, thresholds[:, -1].copy()
+        sizes = (self.high - self.low + 1).astype(np.int64)
+        self.table = None
         if sizes.sum() <= MAX_TABLE_ENTRIES and thresholds.shape[1] <= 255:
             # Each channel's level for every x from just below its first threshold to its last.
-            edges = np.column_stack([self._low, thresholds, self._high + 1])
+            edges = np.column_stack([self.low, thresholds, self.high + 1])
             levels = np.tile(np.arange(thresholds.shape[1] + 1, dtype=np.uint8), len(thresholds))
-            self._table = levels.repeat(np.diff(edges).astype(np.intp).ravel())
-            self._origin = (sizes.cumsum() - sizes - self._low).astype(np.int32)
+            self.table = levels.repeat(np.diff(edges).astype(np.intp).ravel())
+            self.origin = (sizes.cumsum() - sizes - self.low).astype(np.int32)
 
     def __call__(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
-        if self._table is None:
+        if self.table is None:
             rows = np.broadcast_to(self._thresholds, (x.shape[-1], self._thresholds.shape[1]))
             found = [np.searchsorted(row, x[..., c], "right") for c, row in enumerate(rows)]
             levels = np.stack(found, axis=-1).astype(np.float32)
         else:
-            inside = np.maximum(x, self._low)
-            index = np.minimum(inside, self._high, out=inside).astype(np.int32)
-            index += self._origin
-            levels = self._table.take(index).astype(np.float32)
+            inside = np.maximum(x, self.low)
+            index = np.minimum(inside, self.high, out=inside).astype(np.int32)
+            index += self.origin
+            levels = self.table.take(index).astype(np.float32)
         if self._offset:
             levels += self._offset
         return levels
