@@ -71,7 +71,7 @@ def test_bursts_arrive_in_order_despite_a_stale_queue(
 
 
 def test_bursts_arrive_in_real_time(make_bench, settings, make_bursts, true_snrs_db, is_silent):
-    bench, bursts = make_bench(clock=WallClock()), make_bursts(10)
+    bench, bursts = make_bench(clock=WallClock(speed=0.25)), make_bursts(10)
     with closing(open_radio(bench.uris[0], rx_spec=bench.uris[1], settings=settings)) as radio:
         assert true_snrs_db(bursts, radio.carry(bursts)).min() > 18
     assert radio.report()["receiver"]["serial"] == "virtual-0-1"

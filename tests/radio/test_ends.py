@@ -61,6 +61,13 @@ def test_the_last_burst_has_left_before_closing_and_the_recording_holds_them_all
     assert true_snrs_db(bursts, replayed) == pytest.approx(live_db, abs=0.05)
 
 
+def test_a_burst_that_was_pushed_again_is_heard_once(bench, make_ends, make_bursts, true_snrs_db):
+    (sender, listener), (first, second) = make_ends(bench), make_bursts(2)
+    sender.transmit([first, first, second])
+    assert true_snrs_db([first, second], take(listener, 2)).min() > 18
+    assert listener.report()["bursts_dropped"] == {"repeated": 1}
+
+
 def test_a_listener_stops_after_a_quiet_time(bench, make_ends):
     _, listener = make_ends(bench)
     assert list(listener.receive(idle_s=0.05)) == []

@@ -39,11 +39,20 @@ class Air:
         """Hold every radio still at the present time, which is yielded."""
         with self._lock:
             now_s = self.clock.now()
-            for capture_until in self._members.values():
-                capture_until(now_s)
+            with self.clock.computing():
+                for capture_until in self._members.values():
+                    capture_until(now_s)
             for front_end in self._members:  # only now, since the receivers had to hear it first
                 front_end.play_until(now_s)
             yield now_s
+
+    def wait_until(self, moment_s: float) -> None:
+        """The clock may be held back meanwhile, by work that another thread does."""
+        while True:
+            with self._lock:
+                if self.clock.now() >= moment_s:
+                    return
+            self.clock.wait_until(moment_s)
 
     def heard(self, sink: FrontEnd, start: int, count: int) -> Complex:
         """All that reaches one antenna over a span of its radio's samples."""

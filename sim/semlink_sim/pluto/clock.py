@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 
@@ -10,6 +12,9 @@ class Clock(Protocol):
     def now(self) -> float: ...
 
     def wait_until(self, moment: float) -> None: ...
+
+    def computing(self) -> AbstractContextManager[None]:
+        """Surrounds the emulator's own work."""
 
 
 class WallClock:
@@ -25,6 +30,16 @@ class WallClock:
     def wait_until(self, moment: float) -> None:
         time.sleep(max(0.0, moment - self.now()) / self._speed)
 
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """Time in which the emulator waits for a processor does not count.
+
+        On a busy machine it would otherwise fall ever further behind, and blame its clients.
+        """
+        wall_s, cpu_s = time.monotonic(), time.thread_time()
+        yield
+        self._start += max(0.0, (time.monotonic() - wall_s) - (time.thread_time() - cpu_s))
+
 
 class SampleClock:
     """Time that passes only when the host waits for samples, so that every run is the same."""
@@ -37,3 +52,6 @@ class SampleClock:
 
     def wait_until(self, moment: float) -> None:
         self._now = max(self._now, moment)
+
+    def computing(self) -> AbstractContextManager[None]:
+        return nullcontext()

@@ -118,7 +118,7 @@ class VirtualRadio:
                 data = capture.full.popleft() if capture.full else b""
                 due_s = self.front_end.moment_s(self.chip.rx, capture.due)
                 ready_s = self._cross_usb(now_s, size) if data else due_s
-            self.air.clock.wait_until(ready_s)
+            self.air.wait_until(ready_s)
             if data:
                 return data
 
@@ -138,14 +138,14 @@ class VirtualRadio:
         samples = (codes * np.float32(1 / FULL_SCALE)).astype(np.float32).view(np.complex64)
         with self.air.present() as now_s:
             arrived_s = self._cross_usb(now_s, len(data))
-        self.air.clock.wait_until(arrived_s)
+        self.air.wait_until(arrived_s)
         with self.air.present() as now_s:
             front_end, side = self.front_end, self.chip.tx
             playback = self.check_push(owner, device, len(data))
             free_s = front_end.moment_s(
                 side, playback.push(front_end.position(side, now_s), samples)
             )
-        self.air.clock.wait_until(free_s)
+        self.air.wait_until(free_s)
 
     def _attribute(self, device: str, scope: str, name: str) -> Attribute:
         try:

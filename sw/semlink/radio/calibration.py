@@ -43,6 +43,8 @@ def map_gains(radio: DuplexRadio, max_tx_gain_db: float) -> GainMap:
     """Raise the transmit gain in steps, and lower the receive gain whenever it nears clipping."""
     points: list[Point] = []
     rx_gains_db = list(RX_GAINS_DB)
+    radio.rx.expects_clipping = True
+    max_tx_gain_db = math.floor(4 * max_tx_gain_db) / 4
     steps = math.floor((max_tx_gain_db - MIN_TX_GAIN_DB) / TX_STEP_DB)
     for step in range(steps, -1, -1):
         tx_gain_db = max_tx_gain_db - step * TX_STEP_DB

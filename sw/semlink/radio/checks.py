@@ -10,6 +10,7 @@ from importlib.metadata import version
 from semlink.errors import SemlinkError
 from semlink.radio import connection
 from semlink.radio.calibration import measure_snr_db
+from semlink.radio.device import CLIPPING_ADVICE
 from semlink.radio.duplex import DuplexRadio
 from semlink.radio.settings import DEFAULT_SETTINGS, RadioSettings
 
@@ -74,9 +75,10 @@ def _digital_loopback(uri: str, settings: RadioSettings) -> str:
 
 def _rf_loopback(uri: str, settings: RadioSettings) -> str:
     with closing(DuplexRadio(uri, None, settings)) as radio:
+        radio.rx.expects_clipping = True
         snr_db = measure_snr_db(radio)
     if radio.rx.faults.clipped_buffers:
-        raise SemlinkError("The receiver clips. Lower --rx-gain-db, or run `semlink calibrate`.")
+        raise SemlinkError(CLIPPING_ADVICE)
     if snr_db is None:
         raise SemlinkError(
             "The radio does not hear itself. Fit both antennas, or a cable with a 30 dB attenuator "

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
 import errno
-import signal
-import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -19,6 +16,7 @@ from numpy.typing import NDArray
 from semlink.errors import SemlinkError
 from semlink.progress import announce
 from semlink.radio import connection, tuning
+from semlink.radio.exits import on_every_exit
 from semlink.radio.settings import RadioSettings
 
 T = TypeVar("T")
@@ -33,7 +31,8 @@ RX_QUEUE_BUFFERS = 32
 FULL_SCALE = 2048  # of both 12-bit converters
 STATUS_REGISTER, OVERFLOW = 0x80000088, 0x4
 CABLE_SAFE_GAIN_DB = -10.0
-FIRST_BACKOFF_S = 0.25
+FIRST_BACKOFF_S, LONGEST_BACKOFF_S = 0.25, 8.0
+CLIPPING_ADVICE = "The receiver clips. Lower --rx-gain-db, or run `semlink calibrate`."
 
 
 @dataclass
@@ -59,13 +58,14 @@ class Transceiver:
         self.serial: str | None = None
         self.faults = Faults()
         self.peak = 0.0  # the largest I or Q since `start_capture`
+        self.expects_clipping = False
         self.give_up = threading.Event()  # Another thread sets this to end the retries.
         self._sdr: Any = None
-        self._claimed = False
+        self._claimed = False  # from the first setting that is changed until `close`
         self._capture_samples = BUFFER_SAMPLES
-        self._capturing = False
         self._exit = ExitStack()
-        self._close_on_every_exit()
+        self._exit.enter_context(on_every_exit(self.close))
+        self._exit.callback(self._shut_down)
         try:
             self._connect()
         except BaseException as error:
@@ -107,7 +107,7 @@ class Transceiver:
         return self._retrying(read) == "1"
 
     def push(self, samples: NDArray[np.complex64]) -> None:
-        """Queue one burst. This waits only while the radio's queue is full."""
+        """Queue one burst, waiting only while the queue is full. A retry may send it twice."""
         buffer = np.zeros(BUFFER_SAMPLES, np.complex64)
         buffer[LEAD_SAMPLES : LEAD_SAMPLES + len(samples)] = samples
         # pyadi-iio casts to int16 without rounding or clipping, and the DAC takes the top 12 bits.
@@ -128,14 +128,14 @@ class Transceiver:
 
     def pull(self) -> NDArray[np.complex64]:
         """The next buffer of the capture."""
-        samples = self._retrying(self._refill).astype(np.complex64)
-        parts = samples.view(np.float32)
-        parts *= 1 / FULL_SCALE
-        peak = max(float(parts.max()), -float(parts.min()))
-        self.peak = max(self.peak, peak)
-        if peak >= 1 - 1 / FULL_SCALE:
+        codes = np.frombuffer(self._retrying(self._refill), "<i2")
+        peak = max(int(codes.max()), -int(codes.min()))
+        self.peak = max(self.peak, peak / FULL_SCALE)
+        if peak >= FULL_SCALE - 1:
             self.faults.clipped_buffers += 1
-        return samples
+            if self.faults.clipped_buffers == 1 and not self.expects_clipping:
+                announce(CLIPPING_ADVICE)
+        return np.multiply(codes, 1 / FULL_SCALE, dtype=np.float32).view(np.complex64)
 
     def overflowed(self) -> bool:
         """Whether samples were dropped since the last call. The gap lies behind the queue."""
@@ -158,17 +158,6 @@ class Transceiver:
     def close(self) -> None:
         """Silence the radio at once, cutting off whatever is still queued."""
         self._exit.close()
-
-    def _close_on_every_exit(self) -> None:
-        atexit.register(self.close)
-        self._exit.callback(atexit.unregister, self.close)
-        if self.transmits and _in_main_thread():
-            # Left alone, these signals end Python without running any clean-up.
-            for number in signal.Signals:
-                if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == 0:
-                    signal.signal(number, lambda number, _: sys.exit(128 + number))
-                    self._exit.callback(_restore_default, number)
-        self._exit.callback(self._shut_down)
 
     def _shut_down(self) -> None:
         self.give_up.set()
@@ -221,7 +210,7 @@ class Transceiver:
 
     def _disconnect(self) -> None:
         """Destroy the buffers before their context: the other order crashes Python."""
-        sdr, self._sdr, self._capturing = self._sdr, None, False
+        sdr, self._sdr = self._sdr, None
         if sdr is not None:
             sdr.rx_destroy_buffer()
             sdr.tx_destroy_buffer()
@@ -247,19 +236,20 @@ class Transceiver:
                 self._disconnect()
                 if not retries or self.give_up.wait(backoff_s):
                     raise connection.unreachable(self.uri, error) from error
-                retries, backoff_s = retries - 1, min(2 * backoff_s, 8.0)
+                retries, backoff_s = retries - 1, min(2 * backoff_s, LONGEST_BACKOFF_S)
 
     def _restart_capture(self, sdr: Any) -> None:
         sdr.rx_destroy_buffer()
         sdr.rx_buffer_size = self._capture_samples
         sdr._rx_init_channels()  # `rx` would do this too, but then wait for a whole buffer.
         _take_overflow_flag(sdr)  # It is raised all the while that nothing captures.
-        self._capturing = True
 
-    def _refill(self, sdr: Any) -> NDArray[np.complex128]:
-        if not self._capturing:
+    def _refill(self, sdr: Any) -> bytearray:
+        """I and Q as they come. `sdr.rx` would split them and widen them to complex128."""
+        if sdr._rxbuf is None:
             self._restart_capture(sdr)
-        return sdr.rx()
+        sdr._rxbuf.refill()
+        return sdr._rxbuf.read()
 
 
 def _take_overflow_flag(sdr: Any) -> bool:
@@ -268,15 +258,6 @@ def _take_overflow_flag(sdr: Any) -> bool:
     if overflowed:
         adc.reg_write(STATUS_REGISTER, OVERFLOW)
     return overflowed
-
-
-def _in_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
-
-
-def _restore_default(number: int) -> None:
-    if _in_main_thread():
-        signal.signal(number, signal.SIG_DFL)
 
 
 def _warn_if_unsafe(settings: RadioSettings) -> None:

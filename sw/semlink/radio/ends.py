@@ -18,6 +18,7 @@ from semlink import modem
 from semlink.burst import Arrival, Burst
 from semlink.progress import announce
 from semlink.radio.device import Transceiver
+from semlink.radio.listening import Demodulator
 from semlink.radio.settings import RadioSettings
 
 CAPTURE_SAMPLES = 131_072  # Each buffer costs a round trip, so small ones cannot keep up.
@@ -54,7 +55,7 @@ class RadioListener:
 
     def __init__(self, uri: str, settings: RadioSettings, record: Path | None = None) -> None:
         self.name = uri
-        self._receiver = modem.Receiver()
+        self._demodulator = Demodulator()
         # Samples; None for a break in them; or, last of all, what ended the capture.
         self._backlog: queue.Queue[NDArray[np.complex64] | Exception | None]
         self._backlog = queue.Queue(BACKLOG_BUFFERS)
@@ -81,10 +82,10 @@ class RadioListener:
         while quiet < patience and self._failure is None:
             item = self._backlog.get()
             if isinstance(item, np.ndarray):
-                found = self._receiver.feed(item)
+                found = self._demodulator.feed(item)
                 quiet = 0 if found else quiet + len(item)
             else:
-                found, self._failure = self._receiver.flush(), item
+                found, self._failure = self._demodulator.flush(), item
             arrivals += found
             if arrivals and (self._backlog.empty() or not found or len(arrivals) >= HANDFUL_BURSTS):
                 yield arrivals
@@ -95,11 +96,7 @@ class RadioListener:
             raise self._failure
 
     def report(self) -> dict[str, object]:
-        return {
-            "receiver": self._device.report(),
-            "bursts_dropped": dict(self._receiver.dropped),
-            "overhead": asdict(modem.overhead()),
-        }
+        return {"receiver": self._device.report(), **self._demodulator.report()}
 
     def close(self) -> None:
         self._stack.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,9 @@ class GainMap:
     def load(cls, setup: Setup) -> GainMap:
         try:
             stored = json.loads(setup.path.read_text(encoding="utf-8"))
-            points = tuple(Point(**point) for point in stored["points"])
+            points = tuple(
+                Point(*(float(point[f.name]) for f in fields(Point))) for point in stored["points"]
+            )
             if stored["format"] == FORMAT and points:
                 return cls(setup, points)
         except (FileNotFoundError, ValueError, KeyError, TypeError):

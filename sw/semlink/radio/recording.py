@@ -18,9 +18,10 @@ from semlink.burst import Arrival, Burst
 from semlink.errors import SemlinkError
 from semlink.files import atomic_path
 from semlink.radio import RECORDING_SUFFIXES
+from semlink.radio.listening import Demodulator
 from semlink.radio.settings import RadioSettings
 
-GAP_SAMPLES = 512  # of silence around each burst
+GAP_SAMPLES = 512  # of silence between bursts
 READ_SAMPLES = 1 << 18
 
 
@@ -85,7 +86,7 @@ class RecordingListener:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._recording = _open(path.with_suffix(".sigmf-meta"))
-        self._receiver = modem.Receiver()
+        self._demodulator = Demodulator()
         self._position = 0
 
     def receive(self, idle_s: float | None) -> Iterator[list[Arrival]]:
@@ -93,17 +94,13 @@ class RecordingListener:
         while count := min(READ_SAMPLES, self._recording.sample_count - self._position):
             samples = self._recording.read_samples(self._position, count)
             self._position += count
-            if arrivals := self._receiver.feed(samples):
+            if arrivals := self._demodulator.feed(samples):
                 yield arrivals
-        if arrivals := self._receiver.flush():
+        if arrivals := self._demodulator.flush():
             yield arrivals
 
     def report(self) -> dict[str, object]:
-        return {
-            "samples": self._position,
-            "bursts_dropped": dict(self._receiver.dropped),
-            "overhead": asdict(modem.overhead()),
-        }
+        return {"samples": self._position, **self._demodulator.report()}
 
     def close(self) -> None:
         pass
