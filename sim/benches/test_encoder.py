@@ -1,0 +1,43 @@
+from functools import partial
+
+import pytest
+
+from encoder_cases import drawn, encoder_bundle, every_layer, run_bench
+from semlink.bundle import Bundle
+from semlink_hw.finn import encoder_rtl
+from semlink_hw.synth import primitive_model
+
+RATE = "sustains_its_estimate"
+
+
+def test_one_build_serves_two_sets_of_weights(tmp_path):
+    bundles = [
+        encoder_bundle(every_layer, tmp_path / str(seed), seed=seed, cycles=300) for seed in (0, 1)
+    ]
+    run_bench(bundles, tmp_path)
+
+
+@pytest.mark.slow
+def test_with_models_of_the_dsp_slices(tmp_path):
+    """FINN replaces each DSP48E1 with plain arithmetic when it sees Verilator's macro."""
+    bundle = encoder_bundle(every_layer, tmp_path, cycles=300)
+    sources = encoder_rtl(bundle).sources
+    assert "`ifdef VERILATOR" in sources["mvu.sv"]
+    sources["mvu.sv"] = sources["mvu.sv"].replace("def VERILATOR", "def NEVER_DEFINED")
+    models = {f"{name}.v": primitive_model(name) for name in ("DSP48E1", "LUT6_2")}
+    run_bench([bundle], tmp_path, sources=models | sources, flags=["-Wno-MODMISSING"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_drawn_shapes_are_exact_and_as_fast_as_estimated(seed, tmp_path):
+    bundle = encoder_bundle(partial(drawn, seed), tmp_path, cycles=5000)
+    run_bench([bundle], tmp_path, only=RATE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["digits", "digits-paper", "photo", "photo-digital", "photo-paper"]
+)
+def test_shipped_encoders_are_exact_and_as_fast_as_estimated(name, tmp_path):
+    run_bench([Bundle.open(name)], tmp_path, only=RATE)
