@@ -113,8 +113,8 @@ def _photos(study: Study, bundle: Bundle) -> Summary:
 def _latent_sizes(study: Study) -> Summary:
     """Weights for each size would be bulky, so the measured points ship in their place."""
     path = study.out / LATENT_SIZES.name if study.retrain else LATENT_SIZES
-    if not path.exists():
-        study.train("latent-sizes", path)
+    if study.retrain and not path.exists():
+        study.train(path, "semlink_models.latent_sweep")
     points = json.loads(path.read_text())["points"]
     rows = {key: [point[key] for point in points] for key in ("latents", "psnr_db", "accuracy")}
     with saved_figure(_figure(study, 15), (8, 3.6)) as figure:

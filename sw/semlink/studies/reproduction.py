@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -54,16 +55,16 @@ class Study:
             return Bundle.open(name)
         folder = self.out / "bundles" / name
         if not (folder / MANIFEST).exists():
-            self.train(name, folder)
+            self.train(folder, "semlink", "train", "--like", name, "--from-scratch")
         return Bundle.open(folder)
 
-    def train(self, recipe: str, out: Path) -> None:
-        """In a process of its own, because the runtime must not depend on PyTorch."""
-        epochs = [] if self.epochs is None else ["--epochs", str(self.epochs)]
-        command = ["semlink_models.recipes", recipe, "--out", str(out), *epochs]
-        announce(f"Training: python -m {' '.join(command)}")
-        if subprocess.run([sys.executable, "-m", *command], stdout=sys.__stderr__).returncode:
-            raise SemlinkError(f"Training {recipe} failed. It needs the tools of `semlink setup`.")
+    def train(self, out: Path, *command: str) -> None:
+        """Run a module in a process of its own: the runtime must not depend on PyTorch."""
+        words = [*command, "--out", str(out)]
+        words += ["--epochs", str(self.epochs)] if self.epochs else []
+        announce(f"Running python -m {shlex.join(words)}")
+        if subprocess.run([sys.executable, "-m", *words], stdout=subprocess.DEVNULL).returncode:
+            raise SemlinkError("Retraining failed, for the reason above.")
 
 
 def table(curves: Curves, metric: str) -> Table:

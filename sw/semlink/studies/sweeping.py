@@ -6,15 +6,14 @@ import math
 import platform
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,12 +26,13 @@ from semlink.progress import announce, progress
 from semlink.radio import TEXTBOOK_CHANNELS, RadioSettings
 from semlink.radio.settings import DEFAULT_SETTINGS
 from semlink.sending import readable_batches
-from semlink.studies.bench import Bench, run_alone
+from semlink.studies.bench import Bench
 from semlink.studies.contenders import Contender, line_up
 from semlink.studies.curves import FORMAT_VERSION, Curves
 from semlink.studies.journal import journal
 from semlink.studies.tally import summarise
 from semlink.studies.trials import Outcome, Setup, Trial, shards
+from semlink.studies.workers import on_cluster, on_cores
 from semlink.tiling import BURSTS_PER_CHUNK
 
 MOST_POINTS = 1000
@@ -97,10 +97,13 @@ def sweep(
 
         if done:
             announce(f"Resuming the sweep in {folder}.")
-        alone = setup.uses_devices or (workers == 1 and not scheduler)
-        for outcome in (
-            map(bench.run, to_do()) if alone else _share(setup, to_do(), workers, scheduler)
-        ):
+        if scheduler:
+            measured = on_cluster(setup, to_do(), scheduler)
+        elif setup.uses_devices or workers == 1:
+            measured = map(bench.run, to_do())
+        else:
+            measured = on_cores(setup, to_do(), workers)
+        for outcome in measured:
             record(outcome)
             keep(outcome)
         about = _about(setup, contenders, images) | {
@@ -171,24 +174,6 @@ def _trials(
             for contender, key, shard in zip(contenders, keys, turn, strict=True):
                 if shard:
                     yield Trial(content_key(key, repr(x), shard.hash), contender, x, shard)
-
-
-def _share(
-    setup: Setup, trials: Iterable[Trial], workers: int | None, scheduler: str | None
-) -> Iterator[Outcome]:
-    """Run the trials in other processes, and yield their outcomes as they come."""
-    with ExitStack() as cluster:
-        if scheduler:
-            try:
-                from distributed import Client
-            except ModuleNotFoundError:
-                raise SemlinkError("A scheduler needs Dask: `pip install distributed`.") from None
-            cluster.enter_context(Client(scheduler, timeout=10))
-            cluster.enter_context(joblib.parallel_config("dask"))
-        parallel = joblib.Parallel(
-            workers or -1, batch_size=1, max_nbytes=None, return_as="generator_unordered"
-        )
-        yield from parallel(joblib.delayed(run_alone)(setup, trial) for trial in trials)
 
 
 def _collect(

@@ -1,0 +1,40 @@
+"""Running trials in other processes. Outcomes come as they finish, and few trials wait."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+import joblib
+
+from semlink.errors import SemlinkError
+from semlink.studies.bench import run_alone
+from semlink.studies.trials import Outcome, Setup, Trial
+
+
+def on_cores(setup: Setup, trials: Iterator[Trial], workers: int | None) -> Iterator[Outcome]:
+    parallel = joblib.Parallel(
+        workers or -1, batch_size=1, max_nbytes=None, return_as="generator_unordered"
+    )
+    return parallel(joblib.delayed(run_alone)(setup, trial) for trial in trials)
+
+
+def on_cluster(setup: Setup, trials: Iterator[Trial], scheduler: str) -> Iterator[Outcome]:
+    try:
+        from distributed import Client, as_completed
+    except ModuleNotFoundError:
+        raise SemlinkError("A scheduler needs Dask. Run `pip install distributed`.") from None
+    try:
+        client = Client(scheduler, timeout=30, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SemlinkError(f"No Dask scheduler answers at {scheduler}: {error}") from error
+    with client:
+        running = as_completed(loop=client.loop)
+        while True:
+            # Asked each time, because a cluster may grow once it has work.
+            room = 2 * sum(client.nthreads().values()) + 2 - running.count()
+            for trial in islice(trials, max(room, 0)):
+                running.add(client.submit(run_alone, setup, trial, pure=False))
+            if running.is_empty():
+                return
+            yield next(running).result()
