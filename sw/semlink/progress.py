@@ -4,16 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import Progress
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
 def announce(message: str) -> None:
     """Say that a slow step begins, or warn."""
-    console.print(message, style="dim")
+    if listener := _listener.get():
+        listener(message)
+    else:
+        console.print(message, style="dim")
+
+
+@contextmanager
+def announcing_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """Hand this thread's announcements to `listener`, and not to standard error."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager

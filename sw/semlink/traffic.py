@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from semlink.burst import Arrival
 from semlink.codecs.seam import CodecInfo, Decoded
@@ -17,10 +17,12 @@ class Traffic:
     frames_lost: int = 0  # those that failed their CRC, and those of lost bursts
     bursts: int = 0
     bursts_lost: int = 0
+    last_arrival: Arrival | None = field(default=None, compare=False, repr=False)
     _snr_sum: float = 0.0  # linear, weighted by symbols
     _symbols_heard: int = 0
 
     def arrived(self, arrival: Arrival, decoded: Decoded) -> None:
+        self.last_arrival = arrival
         self.bursts += 1
         self.frames += len(decoded.failed)
         self.frames_lost += int(decoded.failed.sum())

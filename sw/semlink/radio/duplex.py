@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 
+import numpy as np
+from numpy.typing import NDArray
+
 from semlink import modem
 from semlink.burst import Arrival, Burst
 from semlink.errors import SemlinkError
@@ -43,6 +46,7 @@ class DuplexRadio:
         self._clock = clock
         self._receiver = modem.Receiver()
         self._resent = 0
+        self.capture: list[NDArray[np.complex64]] = []  # the buffers of the latest exchange
         with ExitStack() as devices:
             self.tx = self.rx = devices.enter_context(Transceiver(uri, settings, transmits=True))
             if rx_uri is not None:
@@ -145,8 +149,10 @@ class DuplexRadio:
         buffers: int,
     ) -> None:
         self._receiver.flush()
+        self.capture = []
         for _ in range(buffers):
-            for arrival in self._receiver.feed(self.rx.pull()):
+            self.capture.append(self.rx.pull())
+            for arrival in self._receiver.feed(self.capture[-1]):
                 headers = [bursts[index].header for index in awaited]
                 if arrival.header in headers:
                     place = headers.index(arrival.header)
