@@ -57,9 +57,8 @@ class Receiver(Station[Listener]):
         for heard in self.radio.receive(idle_s):
             arrivals = [arrival for arrival in heard if self._accepts(arrival.header)]
             for arrival, decoded in zip(arrivals, self.codec.decode(arrivals), strict=True):
-                if arrival.header != self._latest:  # a sender that stalls repeats its burst
-                    self.traffic.arrived(arrival, decoded)
-                    yield from self._place(arrival.header, decoded)
+                self.traffic.arrived(arrival, decoded)
+                yield from self._place(arrival.header, decoded)
             latest = self._latest
             if one_stream and self._live and latest and self._tiles_to_come(latest) == 0:
                 return

@@ -55,11 +55,6 @@ def test_a_second_stream_does_not_overwrite_the_first(hear):
     assert report["lost"] == [[80, 399], [560, 799]]
 
 
-def test_a_repeated_burst_counts_once(hear):
-    heard = arrivals()
-    assert hear([*heard[:2], *heard[1:]]) == hear(heard)
-
-
 def test_a_failed_frame_marks_its_ten_digits(hear):
     heard = arrivals()
     heard[1].symbols[2048:4096] = 0
