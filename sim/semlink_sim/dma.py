@@ -80,5 +80,6 @@ class AxiDma:
         if offset == CONTROL and word & RESET:
             for channel in self._channels:
                 channel.reset()
+            self._core.drop_held_beats()
         elif index < len(self._channels):
             self._channels[index].write(offset, word)

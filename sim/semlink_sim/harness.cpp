@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <deque>
 
 #include "Vcore.h"
 #include "verilated.h"
@@ -21,7 +22,14 @@ struct Transfer {
 };
 
 constexpr uint32_t BEAT_BYTES = 8;
+// A DMA takes this many beats even when it has nowhere to put them, and keeps them until reset.
+constexpr size_t HELD_BEATS = 4;
 constexpr int BUS_PATIENCE_CYCLES = 10000;
+
+struct Beat {
+    uint64_t data;
+    bool last;
+};
 
 struct Context : VerilatedContext {
     Context() {
@@ -34,17 +42,19 @@ struct Harness {
     Transfer &source, &sink;
     Context context;
     Vcore core{&context};
+    std::deque<Beat> held;
 
     // Drives the streams and lets the core's outputs settle, ready for `edge`.
     void settle() {
         const uint32_t left = source.length - source.moved;
         core.s_axis_tvalid = source.state == MOVING;
         if (core.s_axis_tvalid) {
+            const uint8_t* bytes = source.memory + source.moved;
             core.s_axis_tdata = 0;
-            std::memcpy(&core.s_axis_tdata, source.memory + source.moved, std::min(left, BEAT_BYTES));
+            std::memcpy(&core.s_axis_tdata, bytes, std::min(left, BEAT_BYTES));
             core.s_axis_tlast = left <= BEAT_BYTES;
         }
-        core.m_axis_tready = sink.state == MOVING;
+        core.m_axis_tready = held.size() < HELD_BEATS;
         core.aclk = 0;
         core.eval();
     }
@@ -54,17 +64,23 @@ struct Harness {
             source.moved = std::min(source.moved + BEAT_BYTES, source.length);
             if (core.s_axis_tlast) source.state = FINISHED;
         }
+        if (sink.state == MOVING && !held.empty()) store();
         if (core.m_axis_tvalid && core.m_axis_tready) {
-            if (sink.length - sink.moved < BEAT_BYTES) {
-                sink.state = OVERRUN;
-            } else {
-                std::memcpy(sink.memory + sink.moved, &core.m_axis_tdata, BEAT_BYTES);
-                sink.moved += BEAT_BYTES;
-                if (core.m_axis_tlast) sink.state = FINISHED;
-            }
+            held.push_back({core.m_axis_tdata, core.m_axis_tlast != 0});
         }
         core.aclk = 1;
         core.eval();
+    }
+
+    void store() {
+        if (sink.length - sink.moved < BEAT_BYTES) {
+            sink.state = OVERRUN;
+            return;
+        }
+        std::memcpy(sink.memory + sink.moved, &held.front().data, BEAT_BYTES);
+        sink.moved += BEAT_BYTES;
+        if (held.front().last) sink.state = FINISHED;
+        held.pop_front();
     }
 
     // Clocks until `flag` has been high at an edge, and gives the read data of that cycle.
@@ -109,6 +125,8 @@ EXPORT void harness_destroy(Harness* harness) {
     enter(harness).final();
     delete harness;
 }
+
+EXPORT void harness_drop_held(Harness* harness) { harness->held.clear(); }
 
 // Runs for `cycles`, or until no transfer is moving.
 EXPORT Fault harness_run(Harness* harness, uint32_t cycles) {

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char_p, c_int32, c_uint32, c_void_p
 from enum import IntEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from semlink.cache import cached_build, content_key
 from semlink.errors import SemlinkError
@@ -47,23 +48,20 @@ class Transfer(ctypes.Structure):
 
 def compile_core(top: str, sources: Mapping[str, str]) -> Path:
     """The library for the module `top`, which has a core's ports. It is built once."""
-    command = ["verilator", *LANGUAGE_FLAGS, *LIBRARY_FLAGS, "--top-module", top, *sources]
+    flags = [*LANGUAGE_FLAGS, *LIBRARY_FLAGS, "--top-module", top]
+    command = ["verilator", *flags, *sources, HARNESS.name]
 
     def build(folder: Path) -> None:
         announce(f"Compiling {top} with Verilator; this is done once")
-        for name, text in {**sources, HARNESS.name: HARNESS.read_text()}.items():
-            (folder / name).write_text(text)
-        with (log := folder / "build.log").open("w") as output:
-            run = subprocess.run(
-                [*command, HARNESS.name],
-                cwd=folder,
-                env=verilator_environment(),
-                stdout=output,
-                stderr=subprocess.STDOUT,
-            )
-        if run.returncode:
-            raise SemlinkError(f"Verilator could not compile {top}. See {log}.")
-        shutil.rmtree(folder / "obj_dir")
+        log = folder / "build.log"
+        # Not in the cache, whose path may have a space in it, which `make` refuses.
+        with TemporaryDirectory() as scratch, log.open("w") as output:
+            for name, text in {**sources, HARNESS.name: HARNESS.read_text()}.items():
+                Path(scratch, name).write_text(text)
+            environment = verilator_environment()
+            if subprocess.call(command, cwd=scratch, env=environment, stdout=output, stderr=output):
+                raise SemlinkError(f"Verilator could not compile {top}. See {log}.")
+            shutil.move(Path(scratch, LIBRARY), folder)
 
     key = content_key(verilator_version(), platform.machine(), HARNESS, *command, *sources.values())
     return cached_build(LIBRARIES, key, build) / LIBRARY
@@ -76,7 +74,7 @@ class VerilatedCore:
         self.source, self.sink = Transfer(), Transfer()
         self._library = c = ctypes.CDLL(str(library))
         c.harness_create.argtypes, c.harness_create.restype = [POINTER(Transfer)] * 2, c_void_p
-        c.harness_destroy.argtypes = [c_void_p]
+        c.harness_destroy.argtypes = c.harness_drop_held.argtypes = [c_void_p]
         c.harness_run.argtypes = [c_void_p, c_uint32]
         c.harness_write.argtypes = [c_void_p, c_uint32, c_char_p, c_uint32]
         c.harness_read.argtypes = [c_void_p, c_uint32, POINTER(c_uint32)]
@@ -86,6 +84,10 @@ class VerilatedCore:
     def run(self, cycles: int) -> None:
         """Clock the core for `cycles`, or until neither transfer is moving."""
         _check(self._library.harness_run(self._harness, cycles))
+
+    def drop_held_beats(self) -> None:
+        """Forget the output that was taken with no transfer to put it in."""
+        self._library.harness_drop_held(self._harness)
 
     def read(self, offset: int) -> int:
         word = c_uint32()

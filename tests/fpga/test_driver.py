@@ -105,6 +105,12 @@ def test_the_known_answer_test_catches_a_wrong_bit(fpga):
         fpga.self_test()
 
 
+def test_a_closed_fpga_is_left_alone(fpga, tiles):
+    fpga.close()
+    with pytest.raises(SemlinkError, match="has been closed"):
+        fpga.encode(tiles(1))
+
+
 def test_the_polar_only_overlay_does_not_encode(tiles):
     with closing(open_fpga("sim")) as fpga, pytest.raises(SemlinkError, match="only decodes"):
         fpga.encode(tiles(1))

@@ -36,7 +36,7 @@ def test_a_core_that_never_sends_tlast_is_caught_and_reset(fpga, bundle, tiles, 
 
 def test_more_output_than_the_transfer_allows_halts_the_channel(fpga, tiles, works):
     with pytest.raises(SemlinkError, match="receive channel halted, as a packet ran past"):
-        fpga.transmitter.driver.exchange(8, tiles(8), reply_bytes=32)
+        fpga.transmitter.driver.exchange(80, tiles(80), reply_bytes=32)
     assert works()
 
 

@@ -146,6 +146,7 @@ def test_pynq_s_cached_metadata_is_not_reused(archive, bundle, tmp_path, monkeyp
     assert not BitstreamHandler(bitstream)._cache_exists()
 
 
+@pytest.mark.filterwarnings("ignore:Setting frequency")
 def test_the_clock_is_read_back_and_put_right(archive, bundle):
     assert open_sim(bundle, archive, VirtualBoard(pll_mhz=1600)).clock_mhz == 100
     slower = dataclasses.replace(archive.manifest, clock_mhz=89)

@@ -45,14 +45,21 @@ class CoreDriver:
 
     def __init__(self, overlay: pynq.Overlay, core: Core, patience_cycles: int) -> None:
         self.core, self._patience_cycles = core, patience_cycles
-        self._mmio = pynq.MMIO(core.address, core.span, device=overlay.device)
+        self._registers = pynq.MMIO(core.address, core.span, device=overlay.device)
         self._dma_mmio = pynq.MMIO(core.dma_address, DMA_SPAN, device=overlay.device)
         self.expect("id", core.identity)
         self.expect("version", VERSION)
         self._restart_dma()  # first, because pynq starts the channels with no deadline
         self._dma = getattr(overlay, core.dma)
-        self._outgoing, self._incoming = (_allocate(overlay.device) for _ in CHANNELS)
+        self._buffers = {name: _allocate(overlay.device) for name in CHANNELS}
         self.reset()
+
+    @property
+    def _mmio(self) -> pynq.MMIO:
+        # By now the FPGA may hold another design, in which these addresses would hang the board.
+        if self._registers is None:
+            raise SemlinkError("This FPGA has been closed. Open it again.")
+        return self._registers
 
     def read(self, register: str) -> int:
         return self._mmio.read(REGISTERS[register].offset)
@@ -79,12 +86,12 @@ class CoreDriver:
 
     def exchange(self, count: int, chunk: NDArray[Any], reply_bytes: int) -> NDArray[np.uint8]:
         """Send a chunk of `count` items, and return the core's reply of `reply_bytes`."""
+        self.write("count", count)
         data = np.ascontiguousarray(chunk).reshape(-1).view(np.uint8)
-        outgoing = self._outgoing[: _whole_beats(len(data))]
-        incoming = self._incoming[: _whole_beats(reply_bytes)]
+        outgoing = self._buffers["send"][: _whole_beats(len(data))]
+        incoming = self._buffers["receive"][: _whole_beats(reply_bytes)]
         outgoing[: len(data)] = data
         try:
-            self.write("count", count)
             self._dma.recvchannel.transfer(incoming)
             self._dma.sendchannel.transfer(outgoing)
             self._wait()
@@ -100,15 +107,17 @@ class CoreDriver:
         return np.array(incoming[:reply_bytes])
 
     def reset(self) -> None:
-        """Drop all data in flight. The DMA stops first, so that it feeds the core no more."""
-        self._restart_dma()
+        """Drop all data in flight."""
+        self._restart_dma()  # so that it feeds the core no more
         self.write("reset", 1)
+        self._restart_dma()  # even an idle DMA will have taken a few more beats from the core
         self._dma.sendchannel.start()
         self._dma.recvchannel.start()
 
     def close(self) -> None:
-        self._outgoing.freebuffer()
-        self._incoming.freebuffer()
+        """Let go of the buffers, which pynq frees when nothing refers to them."""
+        self._buffers.clear()
+        self._registers = None
 
     def _wait(self) -> None:
         started, stopped, seen = time.monotonic(), _deadline(), None
