@@ -1,0 +1,68 @@
+"""What a demo sends, and how large."""
+
+from __future__ import annotations
+
+import statistics
+from collections import deque
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from semlink import samples
+from semlink.codecs.seam import CodecInfo
+from semlink.images import Pictures
+from semlink.images.pictures import PictureLike, read_picture
+from semlink.images.sources import PictureSource
+from semlink.live.controls import SIDES
+
+KEPT_SIDE = 1024
+ROUND_BUDGET_S = 0.25
+_digits, _photos = cache(samples.digits), cache(samples.photos)
+
+
+def keep(picture: PictureLike, name: str) -> Image.Image:
+    """A copy of a user's picture, no larger than the demo can use."""
+    image = read_picture(picture, name)
+    return (
+        ImageOps.contain(image, (KEPT_SIDE,) * 2) if max(image.size) > KEPT_SIDE else image.copy()
+    )
+
+
+def compose(image: Image.Image | None, sample: int, side: int, info: CodecInfo) -> Pictures:
+    """`image`, or else a sample, fitted to the model.
+
+    A digit is followed by enough samples to fill its frame. Alone, it would leave the classical
+    link ten times the bandwidth that the model uses.
+    """
+    if info.tiled:
+        image = image or Image.fromarray(_photos()[sample % len(_photos())])
+        return _fitted(ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS), info)
+    digits, _ = _digits()
+    places = (37 * (sample + place) % len(digits) for place in range(info.tiles_per_frame))
+    first, *rest = (Image.fromarray(digits[place]) for place in places)
+    return np.concatenate([_fitted(digit, info) for digit in (image or first, *rest)])
+
+
+def _fitted(image: Image.Image, info: CodecInfo) -> Pictures:
+    return next(PictureSource("The picture", image).batches(info)).pictures
+
+
+class Pacer:
+    """Finds the largest side at which a round takes no longer than `ROUND_BUDGET_S`."""
+
+    def __init__(self, side: int) -> None:
+        self.side = side
+        self._rounds_s: deque[float] = deque(maxlen=5)
+
+    def took(self, seconds: float) -> None:
+        self._rounds_s.append(seconds)
+        if len(self._rounds_s) < 5:
+            return
+        # The median passes over a round that had to load something. Taking the time to grow with
+        # the area overrates a larger side, so the size does not hunt.
+        reach = self.side * (ROUND_BUDGET_S / statistics.median(self._rounds_s)) ** 0.5
+        fitting = [side for side in SIDES if side <= reach * (1 if side <= self.side else 0.9)]
+        if (side := max(fitting, default=SIDES[0])) != self.side:
+            self.side = side
+            self._rounds_s.clear()
