@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semlink.modem.waveform import (
     GUARD,
@@ -34,7 +35,7 @@ _BLOCK_ONES = np.ones(BLOCK, np.complex64)
 _ROW_ONES = np.ones(_ROW_BLOCKS)
 
 
-def _steps(spectrum: Complex) -> Complex:
+def _steps(spectrum: NDArray[np.complex128]) -> NDArray[np.complex128]:
     """From each bin to the next. A delay turns all of these alike, so they can be matched first."""
     return np.fft.fft(spectrum * np.concatenate([spectrum[1:], spectrum[:1]]).conj())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from semlink.burst import Modulation
 from semlink.modem import header_code
@@ -60,8 +60,8 @@ class Tuning:
 
     def cells(self, samples: Complex, rows: int) -> Complex:
         """The grid (rows, carriers), still covered. Cells have about unit power."""
-        step = samples.itemsize
-        windows = as_strided(samples, (rows, FFT_SIZE), (ROW_SAMPLES * step, step))
+        strides = ROW_SAMPLES * samples.itemsize, samples.itemsize
+        windows: Complex = np.ndarray((rows, FFT_SIZE), np.complex64, samples, strides=strides)
         return self._transform(windows - np.complex64(self.dc), rows)
 
     def dc_cells(self, rows: int) -> Complex:
@@ -109,13 +109,13 @@ def read_lead(samples: Complex, cycles_per_sample: float) -> Lead | None:
     noise = median(power(preamble - measured).sum(0)) / (2 * 0.84) + LEAST_NOISE
     loudness = power(cells).mean(0)
     weights = noise / (noise + np.maximum(loudness - 5 * median(loudness), 0))
-    response = fit_response(measured, noise / PREAMBLE_ROWS / weights)
+    response = fit_response(measured, noise / PREAMBLE_ROWS / weights, rough=True)
 
     matched = cells * (weights * response.conj())
     gains = np.concatenate([matched[:PREAMBLE_ROWS].sum(1), matched[PREAMBLE_ROWS:, PILOTS].sum(1)])
-    # Limiting each row to what the preamble gave keeps a jammed one from steering the phase.
-    expected = abs(gains[:PREAMBLE_ROWS].mean()) * 2 * (CARRIERS[PILOTS].size / CARRIERS.size)
-    gains[PREAMBLE_ROWS:][np.abs(gains[PREAMBLE_ROWS:]) > 1.5 * expected] = 0
+    # A row of pilots that seems far stronger than the preamble is jammed, and must not steer.
+    expected = abs(gains[:PREAMBLE_ROWS].sum()) / preamble.size * CARRIERS[PILOTS].size
+    gains[PREAMBLE_ROWS:] *= np.abs(gains[PREAMBLE_ROWS:]) < 3 * expected
     turns = phasor((np.arange(LEAD_ROWS) - 1) * -turn_per_row(gains))
     packed = header_code.decode(_header_llr((cells * turns[:, None])[_HEADER], response, noise))
     if packed is None:
@@ -188,7 +188,9 @@ def _train(cells: Complex, dc_cells: Complex, lead: Lead) -> tuple[np.complex64,
     return dc, response, weights
 
 
-def _track(cells: Complex, response: Complex, weights: Real) -> tuple[Complex, Real, np.ndarray]:
+def _track(
+    cells: Complex, response: Complex, weights: Real
+) -> tuple[Complex, Real, NDArray[np.bool_]]:
     """Each row's gain and noise variance, and whether any signal was heard in it."""
     lead = fit_rows(cells[:LEAD_ROWS], response, weights)
     data = fit_rows(cells[LEAD_ROWS:, PILOTS], response[PILOTS], weights[PILOTS])

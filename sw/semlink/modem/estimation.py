@@ -29,19 +29,18 @@ LEAST_NOISE = 1e-9  # against cells of about unit power; keeps clean signals fro
 
 # The taps reach past the guard, since a path between two samples spreads over its neighbours.
 _DELAYS = np.arange(-8, GUARD + 9)
-_TAP_RESPONSES = np.exp(-2j * np.pi * np.outer(CARRIERS, _DELAYS) / FFT_SIZE)
-_TAP_MATCH = _TAP_RESPONSES.conj().T.copy()
-_TAP_GAPS = _DELAYS[:, None] - _DELAYS
+_TAP_MATCH = np.exp(2j * np.pi * np.outer(_DELAYS, CARRIERS) / FFT_SIZE)
+_FIRST_TAP = _TAP_MATCH[0].conj()
 
 _CLOCK_ERRORS = np.arange(-200, 201, 10) * 1e-6
 _LIKELY_CLOCK_ERROR = 100e-6
+_DRIFT_LEFT = 0.1  # in more noise than this, what the nearest trial leaves needs no second pass
 _CYCLES_PER_ROW = (CARRIERS * ROW_SAMPLES / FFT_SIZE).astype(np.float32)  # of each carrier
 _ROWS = np.arange(MAX_ROWS, dtype=np.float32)
 
 _SMOOTHING_ROWS = np.array([0.2, 0.5, 0.8, 1.5, 4, 12, 60], np.float32)
 _KERNELS = np.exp(-0.5 * ((_ROWS[:, None] - _ROWS) / _SMOOTHING_ROWS[:, None, None]) ** 2)
 _KERNELS[_KERNELS < 1e-4] = 0
-_TURN_STEPS = 512
 
 
 def median(values: Real) -> float:
@@ -49,21 +48,25 @@ def median(values: Real) -> float:
     return float(np.sort(values)[values.size // 2])
 
 
-def fit_response(measured: Complex, noise: Real) -> Complex:
+def fit_response(measured: Complex, noise: Real, *, rough: bool = False) -> Complex:
     """Smooth a response measured on each carrier, with this noise variance on each.
 
     It is the Wiener estimate for the delay profile that the measurement itself shows, so a flat
-    channel is averaged over the whole band and a rich one keeps its detail.
+    channel is averaged over the whole band and a rich one keeps its detail. A `rough` fit is
+    quicker: it leaves out the taps that are 25 dB down, or lost in the noise.
     """
     weights = 1 / noise.astype(np.float64)
-    total = weights.sum()
     matched = _TAP_MATCH @ (weights * measured)
-    seen = power(matched / total)
-    profile = np.maximum(seen - 2.5 / total, 0) + 1e-4 * seen.max() + LEAST_NOISE
-    overlap = _TAP_MATCH @ (weights * _TAP_RESPONSES[:, 0])  # of two taps, by their distance
-    gram = np.concatenate([overlap, overlap[:0:-1].conj()])[_TAP_GAPS]
-    taps = np.linalg.solve(gram + np.diag(1 / profile), matched)
-    return (_TAP_RESPONSES @ taps).astype(np.complex64)
+    overlap = _TAP_MATCH @ (weights * _FIRST_TAP)  # of two taps, by the gap between them
+    total = overlap[0].real
+    seen = np.maximum(power(matched / total) - 2.5 / total, 0)
+    peak = seen.max()
+    taps = np.flatnonzero(seen >= (0.003 * peak if rough else 0))
+    gram = np.concatenate([overlap, overlap[:0:-1].conj()])[taps[:, None] - taps]
+    gram.flat[:: taps.size + 1] += 1 / (seen[taps] + 1e-4 * peak + LEAST_NOISE)
+    gains = np.zeros_like(matched)
+    gains[taps] = np.linalg.solve(gram, matched[taps])
+    return (gains.conj() @ _TAP_MATCH).conj().astype(np.complex64)
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,12 @@ def fit_rows(cells: Complex, response: Complex, weights: Real) -> RowFit:
 
 def turn_per_row(gains: Complex) -> float:
     """The steady rotation of weighted gains, in cycles per row."""
-    spectrum = np.abs(np.fft.fft(gains, _TURN_STEPS))
+    steps = 4 << gains.size.bit_length()
+    spectrum = np.abs(np.fft.fft(gains, steps))
     peak = int(spectrum.argmax())
     before, top, after = spectrum.take([peak - 1, peak, peak + 1], mode="wrap").tolist()
     between = (after - before) / (2 * (2 * top - before - after) + 1e-30)
-    return ((peak + between) / _TURN_STEPS + 0.5) % 1 - 0.5
+    return ((peak + between) / steps + 0.5) % 1 - 0.5
 
 
 def undo_drift(clock_error: float, rows: int, columns: slice = slice(None)) -> Complex:
@@ -128,6 +132,8 @@ def find_clock_error(pilots: Complex, response: Complex, weights: Real) -> float
         time = _ROWS[:rows] - precision @ _ROWS[:rows] / precision.sum()
         prior = _LIKELY_CLOCK_ERROR**-2
         error += (float(pull @ time) - prior * error) / (float(precision @ time**2) + prior)
+        if usual > _DRIFT_LEFT:
+            break
     return error
 
 

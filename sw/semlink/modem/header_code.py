@@ -40,7 +40,7 @@ _GATHER = np.argsort(_SPREAD)
 
 # LLRs times these give the log-likelihood of each byte.
 _WORD_SIGNS, _BYTE_SIGNS = (0.5 - bits.astype(np.float32) for bits in (_WORDS, _BYTES))
-_HAS_BIT = np.stack([1 - _BYTES.T, _BYTES.T]).astype(np.float32)  # (bit's value, bit, byte)
+_HAS_BIT = np.vstack([1 - _BYTES.T, _BYTES.T]).astype(np.float32)  # is 0, then is 1, by byte
 
 
 def encode(packed: bytes) -> Complex:
@@ -57,8 +57,8 @@ def decode(llr: Real) -> bytes | None:
     for _ in range(_MAX_ROUNDS):
         score = heard + _BYTE_SIGNS @ told.reshape(-1, 8).T
         # The floor keeps the logarithm finite, and the products clear of slow subnormals.
-        zero, one = _HAS_BIT @ np.exp(np.maximum(score - score.max(0), -60))
-        learnt = np.log(zero / one).T.ravel() - told
+        odds = _HAS_BIT @ np.exp(np.maximum(score - score.max(0), -60))
+        learnt = np.log(odds[:8] / odds[8:]).T.ravel() - told
         belief = learnt[_PLACES].sum(0)
         packed = np.packbits(belief < 0).tobytes()
         if is_intact(packed):

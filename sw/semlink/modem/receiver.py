@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semlink.burst import Arrival, Header
+from semlink.burst import Arrival, Header, Modulation
 from semlink.errors import SemlinkError
 from semlink.modem.acquisition import BLOCK, LOOKAHEAD, Lock, find_preambles
 from semlink.modem.equaliser import Payload, read_lead, read_payload, window_span
 from semlink.modem.header import VersionError, unpack
+from semlink.modem.mapping import constellation
 from semlink.modem.waveform import (
     FFT_SIZE,
     LEAD_ROWS,
@@ -155,4 +156,11 @@ def _arrival(header: Header, count: int, payload: Payload) -> Arrival:
     received = min(count, payload.symbols.size)
     symbols[:received] = payload.symbols.ravel()[:received]
     noise_var[:received] = payload.noise_var.ravel()[:received]
+    if header.modulation is not Modulation.ANALOG:
+        # Interference that misses the pilots would give the surest LLRs of all. But noise alone
+        # does not carry a symbol this far outside the constellation.
+        size = np.abs(symbols)
+        radius = np.abs(constellation(header.modulation)).max()
+        struck = np.flatnonzero(size > radius + 3 * np.sqrt(noise_var))
+        noise_var[struck] = size[struck] ** 2
     return Arrival(header, symbols, noise_var, payload.snr_db)

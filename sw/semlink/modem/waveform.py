@@ -100,7 +100,7 @@ def phasor(cycles: NDArray[np.floating]) -> Complex:
 
 def power(values: NDArray[np.complexfloating]) -> Real:
     """The squared magnitude of each value."""
-    return values.real**2 + values.imag**2
+    return np.square(values.real) + np.square(values.imag)
 
 
 @dataclass(frozen=True)
