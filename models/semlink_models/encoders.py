@@ -5,52 +5,69 @@ The widths are chosen so that whole foldings meet the cycle targets in an xc7z02
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import partial
+
 from torch import nn
 
-from semlink_models.layers import DigitalLatents, Residual, conv, dense, pixels, relu, signed
+from semlink_models import layers
+from semlink_models.layers import DigitalLatents, Residual, balanced, pixels, relu, signed
 
 
-def digits(latents: int, bits: int) -> nn.Module:
+@dataclass(frozen=True)
+class Bits:
+    latents: int
+    activations: int
+    weights: int = 4
+
+
+def digits(latents: int, bits: Bits) -> nn.Module:
+    conv, dense = (partial(layer, bits=bits.weights) for layer in (layers.conv, layers.dense))
     return nn.Sequential(
         pixels(),
-        *(conv(1, 24, stride=2), relu(4)),
-        *(conv(24, 48, stride=2), relu(4)),
-        *(conv(48, 96, stride=2), relu(4)),
+        *(conv(1, 24, stride=2), relu(bits.activations)),
+        *(conv(24, 48, stride=2), relu(bits.activations)),
+        *(conv(48, 96, stride=2), relu(bits.activations)),
         nn.Flatten(),
-        *(dense(96 * 4 * 4, 192), relu(6)),
-        *(dense(192, latents), DigitalLatents(bits)),
+        # So few values would add noise to the latents if they were coarse, and cost little.
+        *(dense(96 * 4 * 4, 192), relu(max(6, bits.activations))),
+        *(dense(192, latents), DigitalLatents(bits.latents)),
     )
 
 
-def digits_paper(latents: int, bits: int) -> nn.Module:
+def digits_paper(latents: int, bits: Bits) -> nn.Module:
+    conv, dense = (partial(layer, bits=bits.weights) for layer in (layers.conv, layers.dense))
     return nn.Sequential(
         pixels(),
-        *(conv(1, 32), relu(4), nn.MaxPool2d(2)),
-        *(conv(32, 64), relu(4), nn.MaxPool2d(2)),
+        *(conv(1, 32), relu(bits.activations), nn.MaxPool2d(2)),
+        *(conv(32, 64), relu(bits.activations), nn.MaxPool2d(2)),
         nn.Flatten(),
-        *(dense(64 * 7 * 7, latents), DigitalLatents(bits)),
+        *(dense(64 * 7 * 7, latents), DigitalLatents(bits.latents)),
     )
 
 
-def photo(channels: int, last: nn.Module) -> nn.Module:
-    """32x32 pixels -> `channels` latents at each of 8x8 places, quantised by `last`."""
+def photo(channels: int, bits: Bits, *, digital: bool = False) -> nn.Module:
+    """32x32 pixels -> `channels` latents at each of 8x8 places."""
+    conv = partial(layers.conv, bits=bits.weights)
     return nn.Sequential(
         pixels(),
-        *(conv(3, 32, kernel=4, stride=2), relu(7)),
-        *(conv(32, 64, kernel=4, stride=2), relu(7)),
-        *(conv(64, 64), relu(7)),
-        *(conv(64, 64), relu(7)),
-        *(conv(64, 64), relu(7)),
-        *(conv(64, channels), last),
+        *(balanced(conv(3, 32, kernel=4, stride=2)), relu(bits.activations)),
+        *(balanced(conv(32, 64, kernel=4, stride=2)), relu(bits.activations)),
+        *(balanced(conv(64, 64)), relu(bits.activations)),
+        *(balanced(conv(64, 64)), relu(bits.activations)),
+        *(balanced(conv(64, 64)), relu(bits.activations)),
+        balanced(conv(64, channels)),
+        DigitalLatents(bits.latents) if digital else signed(bits.latents),
     )
 
 
-def photo_paper(channels: int, bits: int) -> nn.Module:
-    """Four 3x3 convolutions, with a shortcut round the narrow middle two, at full size."""
+def photo_paper(channels: int, bits: Bits) -> nn.Module:
+    """Four 3x3 convolutions at full size, with a shortcut round the narrow middle two."""
+    conv = partial(layers.conv, bits=bits.weights)
     return nn.Sequential(
         pixels(),
         conv(3, 16),
-        Residual(conv(16, 8), relu(7), conv(8, 16), bits=7),
-        relu(7),
-        *(conv(16, channels), signed(bits)),
+        Residual(conv(16, 8), relu(bits.activations), conv(8, 16), bits=bits.activations),
+        relu(bits.activations),
+        *(conv(16, channels), signed(bits.latents)),
     )

@@ -1,7 +1,7 @@
 """Brevitas layers, set up so that FINN compiles them into RTL for a Zynq-7000.
 
-Weights have 4 bits. A DSP48E1 then does four products a cycle with 4-bit activations, three with
-5 to 7 bits, and two with 8.
+With 4-bit weights, a DSP48E1 does four products a cycle on 4-bit activations, three on 5 to 7 bits,
+and two on 8.
 """
 
 from __future__ import annotations
@@ -15,30 +15,47 @@ from brevitas.proxy import ActQuantProxyFromInjector, WeightQuantProxyFromInject
 from brevitas.quant import Uint8ActPerTensorFloat
 from torch import Tensor, nn
 
-WEIGHTS = {"weight_bit_width": 4, "weight_scaling_per_output_channel": True}
-
 
 def pixels() -> nn.Module:
     """An encoder's first layer: it declares that values from 0 to 1 are 8-bit pixels."""
     return qnn.QuantIdentity(Uint8ActPerTensorFloat, **_range(learned=False))
 
 
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
+def conv(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, *, bits: int = 4
+) -> nn.Module:
     """A convolution that divides the picture's size by `stride`."""
-    return qnn.QuantConv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, **WEIGHTS)
+    return qnn.QuantConv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, **_weights(bits))
 
 
-def dense(inputs: int, outputs: int) -> nn.Module:
-    return qnn.QuantLinear(inputs, outputs, **WEIGHTS)
+def dense(inputs: int, outputs: int, *, bits: int = 4) -> nn.Module:
+    return qnn.QuantLinear(inputs, outputs, **_weights(bits))
+
+
+@torch.no_grad()
+def balanced(layer: nn.Module) -> nn.Module:
+    """Start a layer of a long chain with filters that keep a signal's size and ignore its mean."""
+    weight = nn.init.kaiming_uniform_(layer.weight)
+    weight -= weight.mean(tuple(range(1, weight.ndim)), keepdim=True)
+    layer.bias.fill_(0.02)
+    return layer
+
+
+class _LearnedReLU(qnn.QuantReLU):
+    """This and the next are told from stock layers by their class, for `fit_ranges`."""
+
+
+class _LearnedIdentity(qnn.QuantIdentity):
+    pass
 
 
 def relu(bits: int) -> nn.Module:
-    return qnn.QuantReLU(bit_width=bits, **_range(learned=True))
+    return _LearnedReLU(bit_width=bits, **_range(learned=True))
 
 
 def signed(bits: int) -> nn.Module:
     """A quantiser for values of either sign, such as an analog model's latents."""
-    return qnn.QuantIdentity(bit_width=bits, **_range(learned=True))
+    return _LearnedIdentity(bit_width=bits, **_range(learned=True))
 
 
 class DigitalLatents(nn.Module):
@@ -68,14 +85,27 @@ class Residual(nn.Module):
 def set_quantised(encoder: nn.Module, quantised: bool) -> None:
     """Switch the weights' and the learned activations' quantisers; float training is faster."""
     weights = [m for m in encoder.modules() if isinstance(m, WeightQuantProxyFromInjector)]
-    for proxy in [*weights, *_learned_ranges(encoder)]:
+    for proxy in [*weights, *learned_ranges(encoder)]:
         proxy.disable_quant = not quantised
+
+
+@torch.no_grad()
+def clip_weights(encoder: nn.Module) -> None:
+    """Hold each wide filter within 2.3 times its RMS, as its largest weight sets its step size.
+
+    That more than halves the rounding noise of 4-bit weights.
+    """
+    for layer in encoder.modules():
+        if isinstance(layer, qnn.QuantConv2d | qnn.QuantLinear) and layer.weight[0].numel() > 150:
+            axes = tuple(range(1, layer.weight.ndim))
+            limit = 2.3 * layer.weight.square().mean(axes, keepdim=True).sqrt()
+            layer.weight.clamp_(-limit, limit)
 
 
 @torch.no_grad()
 def fit_ranges(encoder: nn.Module, tiles: Tensor) -> None:
     """Set each learned activation range to suit what the float encoder makes of `tiles`."""
-    ranges = _learned_ranges(encoder)
+    ranges = learned_ranges(encoder)
     seen: dict[nn.Module, list[Tensor]] = {proxy: [] for proxy in ranges}
     hooks = [p.register_forward_hook(lambda p, _, y: seen[p].append(y.flatten())) for p in ranges]
     set_quantised(encoder, False)
@@ -90,9 +120,31 @@ def fit_ranges(encoder: nn.Module, tiles: Tensor) -> None:
         log2_range.copy_(limit.clamp(min=1e-3).log2())
 
 
-def _learned_ranges(encoder: nn.Module) -> dict[nn.Module, nn.Parameter]:
-    proxies = (m for m in encoder.modules() if isinstance(m, ActQuantProxyFromInjector))
-    return {proxy: parameter for proxy in proxies for parameter in proxy.parameters()}
+def learned_ranges(encoder: nn.Module) -> dict[nn.Module, nn.Parameter]:
+    """The quantisers of `relu` and `signed` layers, each with the log2 of its range."""
+    layers = (m for m in encoder.modules() if isinstance(m, _LearnedReLU | _LearnedIdentity))
+    return {layer.act_quant: next(layer.parameters()) for layer in layers}
+
+
+@torch.no_grad()
+def trace_quantisers(
+    encoder: nn.Module, tile_shape: tuple[int, int, int]
+) -> tuple[list[nn.Module], Tensor]:
+    """The activation quantisers in the order that a tile meets them, and a blank tile's latents."""
+    met: list[nn.Module] = []
+    proxies = [m for m in encoder.modules() if isinstance(m, ActQuantProxyFromInjector)]
+    hooks = [
+        p.register_forward_hook(lambda p, *_: met.append(p)) for p in proxies if p.is_quant_enabled
+    ]
+    try:
+        return met, encoder.eval()(torch.zeros(1, *tile_shape).movedim(-1, 1))[0]
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def _weights(bits: int) -> dict[str, Any]:
+    return {"weight_bit_width": bits, "weight_scaling_per_output_channel": True}
 
 
 def _range(*, learned: bool) -> dict[str, Any]:

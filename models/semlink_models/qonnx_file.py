@@ -19,7 +19,15 @@ def write_qonnx(encoder: nn.Module, tile_shape: tuple[int, int, int], path: Path
         warnings.simplefilter("ignore")
         model = export_qonnx(encoder.eval(), torch.zeros(1, channels, height, width), verbose=False)
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    for part in (
+        model,
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     path.write_bytes(model.SerializeToString())

@@ -1,0 +1,148 @@
+"""How each shipped bundle is trained. `semlink train --like NAME --from-scratch` repeats it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from semlink_models.channels import AnalogChannel, DigitalChannel
+from semlink_models.code import Code
+from semlink_models.encoders import Bits
+from semlink_models.fit import Schedule, Stage
+
+
+@dataclass(frozen=True)
+class Recipe:
+    architecture: str
+    data: str  # a data set's name, a folder or a stack
+    latents: int
+    bits: Bits
+    schedule: Schedule
+    code: Code | None = None  # None for an analog model
+    snr_range_db: tuple[float, float] = (-10, 20)  # what an analog decoder can be told
+    starts_from: str | None = None  # a bundle, whose layers of the same shape are taken over
+    variants: Mapping[str, Schedule] = field(default_factory=dict)  # further decoders
+
+
+CLEAN = DigitalChannel()
+FAILING = DigitalChannel(failed_share=0.06, snr_db=(0.5, 2.5))
+FAILING_FAR = DigitalChannel(failed_share=0.06, snr_db=(-4.0, -2.0))
+FLIPPING = DigitalChannel(ber=0.004, flipped_share=0.15, failed_share=0.1, snr_db=(1.0, 2.5))
+AWGN_OR_FADING = AnalogChannel(snr_db=(0, 20), faded_share=0.1)
+RAYLEIGH_35, RAYLEIGH_15 = (AnalogChannel((snr, snr), faded_share=1) for snr in (35, 15))
+
+# Each recipe trains in floating point first, which is faster. It ends with the encoder held still,
+# since a 4-bit weight near a boundary flips to and fro however low the learning rate is.
+RECIPES = {
+    "digits": Recipe(
+        "digits",
+        "mnist",
+        latents=40,
+        bits=Bits(latents=4, activations=4),
+        code=Code(),
+        schedule=Schedule(
+            (
+                Stage(16, (6e-3, 2.6e-3), CLEAN, quantised=False),
+                Stage(6, (2.6e-3, 1.3e-3), CLEAN),
+                Stage(6, (1.3e-3, 2e-4), FAILING),
+                Stage(2, (2e-4, 0), FAILING, trains_encoder=False),
+            ),
+            batch=128,
+            weight_decay=0.05,
+        ),
+    ),
+    "digits-far": Recipe(
+        "digits",
+        "mnist",
+        latents=20,
+        bits=Bits(latents=4, activations=4),
+        code=Code(),
+        starts_from="digits",
+        schedule=Schedule(
+            (
+                Stage(2, (3e-3, 1.5e-3), CLEAN, quantised=False),
+                Stage(2, (1.5e-3, 4e-4), FAILING_FAR),
+                Stage(1, (6e-4, 0), FAILING_FAR, trains_encoder=False),
+            ),
+            batch=128,
+        ),
+    ),
+    "digits-paper": Recipe(
+        "digits-paper",
+        "mnist",
+        latents=32,
+        bits=Bits(latents=5, activations=4),
+        code=Code(systematic=False, crc_bits=0, decision_llr=None),
+        schedule=Schedule(
+            (
+                Stage(12, (1e-3, 1e-3), CLEAN, "bce", quantised=False),
+                Stage(2, (1e-3, 1e-3), CLEAN, "bce"),
+                Stage(1, (1e-3, 1e-3), CLEAN, "bce", trains_encoder=False),
+            ),
+            batch=50,
+            optimiser="adam",
+        ),
+        variants={
+            # 1 to 7 wrong bits in 160, on 81,000 latent vectors each.
+            f"ber{100 * errors / 160:g}": Schedule(
+                (
+                    Stage(
+                        1.5, (1e-3, 1e-3), DigitalChannel(errors / 160), "bce", trains_encoder=False
+                    ),
+                ),
+                batch=50,
+                optimiser="adam",
+            )
+            for errors in range(1, 8)
+        },
+    ),
+    "photo": Recipe(
+        "photo",
+        "cifar10",
+        latents=1024,
+        bits=Bits(latents=8, activations=7),
+        schedule=Schedule(
+            (
+                Stage(26, (2e-3, 8e-4), AWGN_OR_FADING, quantised=False, clips_weights=True),
+                Stage(11, (8e-4, 1e-4), AWGN_OR_FADING, clips_weights=True),
+                Stage(3, (1.5e-4, 0), AWGN_OR_FADING, trains_encoder=False),
+            ),
+            batch=48,
+        ),
+    ),
+    "photo-digital": Recipe(
+        "photo-digital",
+        "cifar10",
+        latents=320,
+        bits=Bits(latents=5, activations=7),
+        code=Code(tiles_per_frame=1),
+        starts_from="photo",
+        schedule=Schedule(
+            (
+                Stage(3, (1.5e-3, 7e-4), CLEAN, quantised=False, clips_weights=True),
+                Stage(2, (7e-4, 2e-4), FLIPPING, clips_weights=True),
+                Stage(1, (3e-4, 0), FLIPPING, trains_encoder=False),
+            ),
+            batch=48,
+        ),
+        variants={"clean": Schedule((Stage(1, (1e-3, 0), CLEAN, trains_encoder=False),), batch=48)},
+    ),
+    # The paper trains 150 epochs on each channel, which `--epochs 300` does.
+    "photo-paper": Recipe(
+        "photo-paper",
+        "cifar10",
+        latents=3072,
+        bits=Bits(latents=8, activations=7),
+        snr_range_db=(-10, 40),
+        schedule=Schedule(
+            (
+                Stage(4, (2e-3, 2e-3), RAYLEIGH_35, "mse", quantised=False),
+                Stage(2, (2e-3, 2e-3), RAYLEIGH_15, "mae", quantised=False),
+                Stage(1, (2e-3, 5e-4), RAYLEIGH_15, "mae"),
+                Stage(1, (5e-4, 0), RAYLEIGH_15, "mae", trains_encoder=False),
+            ),
+            batch=32,
+            optimiser="adam",
+        ),
+    ),
+}
