@@ -39,6 +39,14 @@ def every_layer():
     return nn.Sequential(pixels(), *layers), (9, 6, 2)
 
 
+def odd_windows():
+    """Gaps between kernels, even kernels, and maps down to one column and one pixel."""
+    model = nn.Sequential(pixels())
+    for channels, *window in [(1, 2, 3), (2, 1, 1, 1), (2, 4, 2, 1), (2, 2, 1), (2, 3, 1, 1)]:
+        model.extend([qnn.QuantConv2d(channels, 2, *window), signed(6)])
+    return model.extend([qnn.QuantConv2d(2, 4, 3, 2, 1), signed(6)]), (14, 10, 1)
+
+
 def drawn(seed):
     """A shape drawn at random from all that the flow accepts."""
     draw = random.Random(seed)
@@ -47,8 +55,8 @@ def drawn(seed):
     for _ in range(draw.randint(2, 4)):
         _, channels, *size = _output(model, shape).shape
         outputs, bits = draw.choice([4, 6, 8, 12, 16]), draw.randint(2, 8)
-        kernel = draw.randint(1, min(5, *size))
-        stride, padding = draw.randint(1, min(2, *size)), draw.randint(0, kernel // 2)
+        kernel, roomy = draw.randint(1, min(5, *size)), min(size) > 4
+        stride, padding = draw.randint(1, 2 if roomy else 1), draw.randint(0, kernel // 2)
         weights = {"weight_bit_width": draw.randint(2, 8)}
         plain = qnn.QuantConv2d(channels, outputs, kernel, stride, padding, **weights)
         branch = conv(channels, outputs), relu(bits), conv(outputs, channels)
@@ -58,7 +66,7 @@ def drawn(seed):
             [Residual(*branch, bits=bits), relu(bits)],
             [Projection(channels, outputs, bits), relu(bits)],
         ]
-        model.extend(draw.choices(blocks, [3, 2, 1, 1])[0])
+        model.extend(draw.choices(blocks, [3, 2, 1, roomy])[0])
     if draw.random() < 0.5:
         model.extend([nn.Flatten(), dense(_output(model, shape).numel(), 12), signed(6)])
     return model, shape

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from encoder_cases import drawn, encoder_bundle, every_layer, run_bench
+from encoder_cases import drawn, encoder_bundle, every_layer, odd_windows, run_bench
 from semlink.bundle import Bundle
 from semlink_hw.finn import encoder_rtl
 from semlink_hw.synth import primitive_model
@@ -29,9 +29,9 @@ def test_with_models_of_the_dsp_slices(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
-def test_drawn_shapes_are_exact_and_as_fast_as_estimated(seed, tmp_path):
-    bundle = encoder_bundle(partial(drawn, seed), tmp_path, cycles=5000)
+@pytest.mark.parametrize("case", [odd_windows, *(partial(drawn, seed) for seed in range(12))])
+def test_other_shapes_are_exact_and_as_fast_as_estimated(case, tmp_path):
+    bundle = encoder_bundle(case, tmp_path, cycles=5000)
     run_bench([bundle], tmp_path, only=RATE)
 
 

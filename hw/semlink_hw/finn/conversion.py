@@ -19,6 +19,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.custom_op.registry import getCustomOp
 
 from semlink.cache import cache_dir
+from semlink.errors import SemlinkError
 from semlink.fpga.design import PART
 from semlink_hw.finn import costs
 from semlink_hw.finn.encoder import Encoder
@@ -26,6 +27,8 @@ from semlink_hw.finn.folding import Fold
 from semlink_hw.finn.layers import Layer, Tensor
 from semlink_hw.finn.rules import source
 from semlink_hw.finn.streamlining import transformed
+
+HLS_BEATS = 1024
 
 # FINN finds its own library only once it has been given a folder to build in.
 os.environ.setdefault("FINN_BUILD_DIR", str(cache_dir("finn")))
@@ -60,6 +63,11 @@ def hardware_graph(encoder: Encoder, folds: dict[str, Fold], *, hls: bool) -> Mo
         InferConvInpGen(),
     )
     for layer in encoder.layers:
+        if hls and layer.multiplies and layer.fan_in > HLS_BEATS * folds[layer.name].simd:
+            raise SemlinkError(
+                f"FINN's HLS needs {layer.name} to take its inputs in at most {HLS_BEATS} beats. "
+                "Fold the encoder for fewer cycles, or take the RTL route."
+            )
         for role, node in units(model, layer).items():
             style = "hls" if hls and role == "multiplier" else "rtl"
             settings = _SETTINGS[role](layer, folds[layer.name])

@@ -1,4 +1,4 @@
-"""What each piece of an encoder takes of a 7-series FPGA. The LUT figures are fitted to Yosys."""
+"""What each piece of an encoder takes of a 7-series FPGA. The LUT figures are rough."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from typing import Any
 from semlink.errors import SemlinkError
 from semlink_hw.finn import costs
 from semlink_hw.finn.costs import Resources
-from semlink_hw.finn.layers import Layer, Tensor
+from semlink_hw.finn.layers import SMALL_MAP, Layer, Tensor
 
 DSP_PRICES = (0, costs.LUTS_PER_DSP, 10**6)  # in LUTs; each suits another tight budget
 HEADROOM = 0.75  # a stream between two layers is busy on at most this share of the cycles
@@ -95,9 +95,10 @@ Option = tuple[Fold, int, Resources]  # with its cycles a tile and its cost
 def _options(layer: Layer) -> Iterator[Option]:
     """Every way to build a layer that multiplies."""
     channels = layer.input.channels
-    windows = [(lanes, False) for lanes in _divisors(channels)] + [(channels, True)]
-    if layer.kernel == 1:  # FINN has only the parallel kind for this, at any width
-        windows = [(lanes, True) for lanes in _divisors(channels)]
+    # For a 1x1 kernel FINN has only the parallel window, at any width.
+    windows = [(lanes, layer.kernel == 1) for lanes in _divisors(channels)]
+    if min(layer.output.shape[:2]) >= SMALL_MAP:
+        windows.append((channels, True))
     for pe in _divisors(layer.output.channels):
         for simd in _divisors(layer.fan_in):
             for lanes, parallel in windows if layer.slides else [(0, False)]:
@@ -185,11 +186,7 @@ def _fifos(layer: Layer, fold: Fold, cycles: int) -> tuple[int, ...]:
     # A unit that uses each input more than once takes all of a vector during its last pass.
     vector = beats if fold.pe < layer.output.channels else 0
     if not fold.window:
-        row = (
-            layer.output.shape[1] * beats
-            if layer.op == "conv"
-            else layer.input.size // (layer.input.shape[0] * fold.simd)
-        )
+        row = layer.input.size // (layer.input.shape[0] * fold.simd)
         return (_depth(max(vector, row)),)
     # A window takes its first rows at once, while the unit lives on what is queued behind it.
     rows = max(layer.kernel - layer.padding, layer.stride)

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from math import prod
 
+# With fewer rows or columns of output, only FINN's serial window works, and only with no gaps.
+SMALL_MAP = 3
+
 
 @dataclass(frozen=True)
 class Tensor:

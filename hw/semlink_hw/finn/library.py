@@ -77,7 +77,7 @@ RING_BUFFERS = (
     Fix("fifo.sv", 'DEPTH <= 33? "shift" :', ""),
     Fix(
         "memstream.sv",
-        '(* SHREG_EXTRACT = "yes" *) data_t OSrl[FULL_CREDIT-1];...always_ff...OSrl[0:FULL_CREDIT-3] }; end',
+        '(* SHREG_EXTRACT = "yes" *) data_t OSrl[FULL_CREDIT-1];...always_ff...-3] }; end',
         r"""\1uwire data_t  queued;
         shift_queue #(.WIDTH(WIDTH), .DEPTH(FULL_CREDIT-1)) queue (
             .clk, .push(Rs3), .idat(Dat3), .age(OPtr), .odat(queued));""",

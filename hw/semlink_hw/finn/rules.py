@@ -10,9 +10,12 @@ from onnx import NodeProto
 from onnx.helper import get_attribute_value
 from qonnx.core.modelwrapper import ModelWrapper
 
+from semlink_hw.finn.layers import SMALL_MAP
+
 PIXEL_SCALE = 1 / 255
 BITS = range(2, 9)
 AFFINE = ("BatchNormalization", "Add", "Sub", "Mul", "Div")
+PRODUCTS = ("Conv", "Gemm", "MatMul")
 RESHAPES = ("Flatten", "Reshape", "Transpose")
 SCALE_KEEPING = ("MaxPool", *RESHAPES)
 WAYS_ROUND = {
@@ -40,7 +43,7 @@ def problems(model: ModelWrapper) -> list[str]:
     if len(shape) != 4 or shape[0] != 1:
         return [f"The input has the shape {shape}: export with (1, channels, height, width)."]
     found = [
-        f"{label(node)}: {problem}."
+        f"{node.op_type} '{node.name}': {problem}."
         for node in graph.node
         for problem in RULES.get(node.op_type, _unknown)(model, node)
     ]
@@ -51,6 +54,8 @@ def problems(model: ModelWrapper) -> list[str]:
         )
     if not _is(source(model, graph.output[0].name, through=SCALE_KEEPING), "Quant"):
         found.append("The output: end with a QuantReLU or QuantIdentity, which gives the latents.")
+    if not any(node.op_type in PRODUCTS for node in graph.node):
+        found.append("The encoder has no layer with weights: add a QuantConv2d or a QuantLinear.")
     return found
 
 
@@ -67,13 +72,6 @@ def _pixel_quantiser(model: ModelWrapper) -> NodeProto | None:
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
     return next((get_attribute_value(a) for a in node.attribute if a.name == name), default)
-
-
-def label(node: NodeProto) -> str:
-    """A node's type, with the name of its PyTorch module where the exporter kept that."""
-    scopes = {entry.key: entry.value for entry in node.metadata_props}.get("namespace", "")
-    modules = [scope.partition(":")[0] for scope in scopes.split("/")[:-1]]
-    return f"{node.op_type} '{modules[-1] if any(modules) else node.name}'"
 
 
 def _is(node: NodeProto | None, op_type: str) -> bool:
@@ -149,6 +147,9 @@ def _conv(model: ModelWrapper, node: NodeProto) -> Iterator[str]:
     sizes = (kernel, attribute(node, "strides", [1]), attribute(node, "pads", [0]))
     if len(kernel) != 2 or any(len(set(size)) > 1 for size in sizes):
         yield "use a square kernel, with the same stride and padding in every direction"
+    skips = max(attribute(node, "strides", [1])) > min(kernel)
+    if skips and min(model.get_tensor_shape(node.output[0])[2:]) < SMALL_MAP:
+        yield "on a map this small, make the kernel at least as large as the stride"
     if attribute(node, "auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID"):
         yield "give the padding as a number"
     if attribute(node, "group", 1) != 1:
@@ -184,7 +185,7 @@ def _affine(model: ModelWrapper, node: NodeProto) -> Iterator[str]:
         yield "its two inputs must have the same shape"
     scales = [model.get_initializer(q.input[1]) for q in (left, right) if q]
     if len(scales) < 2 or not np.array_equal(*scales):
-        yield "pass both branches through one and the same QuantIdentity, so that they share a scale"
+        yield "pass both branches through one and the same QuantIdentity, to share its scale"
 
 
 RULES: dict[str, Callable[[ModelWrapper, NodeProto], Iterator[str]]] = {

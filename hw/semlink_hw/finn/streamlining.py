@@ -6,11 +6,13 @@ import logging
 import warnings
 from pathlib import Path
 
+import onnx
 from finn.transformation.qonnx.convert_qonnx_to_finn import ConvertQONNXtoFINN
 from finn.transformation.streamline import Streamline, absorb, reorder
 from finn.transformation.streamline.round_thresholds import RoundAndClipThresholds
 from finn.util.logging import log
 from google.protobuf.message import DecodeError
+from onnx.checker import ValidationError
 from onnx.helper import make_node
 from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
@@ -41,11 +43,13 @@ class Uncompilable(SemlinkError):
 def checked_graph(qonnx: Path) -> ModelWrapper:
     """The exported graph with its constants folded, once each of its layers has been checked."""
     try:
-        model = ModelWrapper(str(qonnx))
-    except (AssertionError, OSError, DecodeError) as error:
+        exported = onnx.load(qonnx, format="protobuf")
+        if not exported.graph.node:
+            raise DecodeError("it holds no graph")
+    except (OSError, DecodeError, ValidationError) as error:
         raise SemlinkError(f"{qonnx} is not a readable QONNX file: {error}") from error
     model = transformed(
-        model,
+        ModelWrapper(exported),
         InferShapes(),
         general.GiveUniqueParameterTensors(),
         FoldConstants(exclude_op_types=["Quant", "BipolarQuant"]),

@@ -19,7 +19,7 @@ from semlink.errors import SemlinkError
 
 if TYPE_CHECKING:
     from semlink.bundle import Bundle
-    from semlink.neural import Step
+    from semlink.neural import Network, Step
 
 LAYOUT_VERSION = 1  # part of the shape ID: raise it when the same writes would mean something else
 ADDRESS_BITS = 22  # of a byte address
@@ -39,12 +39,17 @@ class Region:
 
 def shape_id(bundle: Bundle) -> int:
     """A 32-bit hash of all that the encoder's RTL depends on. No weight changes it."""
-    steps = [
-        (s.op, s.inputs, s.output, dict(s.options), {k: w.shape for k, w in s.weights.items()})
-        for s in bundle.encoder.steps
-    ]
+    steps = shape_of(bundle.encoder)
     shape = [LAYOUT_VERSION, bundle.manifest.tile_shape, steps, bundle.manifest.folding["layers"]]
     return int(content_key(json.dumps(shape, sort_keys=True))[:8], 16)
+
+
+def shape_of(network: Network) -> list[tuple[Any, ...]]:
+    """The steps, with each weight's shape in place of its values."""
+    return [
+        (s.op, s.inputs, s.output, dict(s.options), {k: w.shape for k, w in s.weights.items()})
+        for s in network.steps
+    ]
 
 
 def parameter_writes(bundle: Bundle) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
@@ -86,8 +91,8 @@ def _weight_words(step: Step, fold: Mapping[str, Any]) -> NDArray[np.uint32]:
     weight = step.weights["weight"].astype(np.int32)
     if np.abs(weight).max() >= 2 ** (bits - 1):
         raise ValueError(f"a weight has more than {bits} bits")
-    outputs = weight.shape[-1]
-    blocks = weight.reshape(-1, outputs).reshape(-1, simd, outputs // pe, pe)
+    inputs, outputs = weight.reshape(-1, weight.shape[-1]).shape
+    blocks = weight.reshape(inputs // simd, simd, outputs // pe, pe)
     beats = blocks.transpose(2, 0, 3, 1).reshape(-1, pe * simd, 1).astype(np.uint8)
     planes = np.unpackbits(beats, axis=-1, count=bits, bitorder="little").reshape(len(beats), -1)
     planes = np.pad(planes, ((0, 0), (0, -planes.shape[1] % 32)))
