@@ -18,6 +18,7 @@ from semlink.tiling import Grid
 
 SCALES = (1, 3 / 4, 1 / 2, 3 / 8, 1 / 4, 1 / 8)  # the first byte sent says which
 _BLOCK = 8  # tiles start on the codecs' block boundaries
+_LANCZOS = 1  # Pillow 9.0 has no `Image.Resampling`
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Mosaic:
             image = codec.unpack(data[1:], mode, self._size(SCALES[data[0]]))
         except (IndexError, OSError, RuntimeError, SyntaxError, ValueError):
             return None
-        image = image.resize(self._size(1), Image.Resampling.LANCZOS)
+        image = image.resize(self._size(1), _LANCZOS)
         cells = np.concatenate(list(self._grid.split(np.atleast_3d(np.asarray(image))[None])))
         return cells[: self.tiles, : self.tile_shape[0], : self.tile_shape[1]]
 
@@ -70,7 +71,7 @@ class Mosaic:
         cells = np.pad(cells, ((0, grid.tiles - self.tiles), (0, 0), (0, 0), (0, 0)))
         image = to_image(grid.join(cells)[0])
         for index, scale in enumerate(SCALES):
-            scaled = image.resize(self._size(scale), Image.Resampling.LANCZOS)
+            scaled = image.resize(self._size(scale), _LANCZOS)
             if fitted := best_quality(scaled, codec, budget - 1):
                 yield fitted[0], bytes([index]) + fitted[1]
 

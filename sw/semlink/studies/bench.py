@@ -114,12 +114,6 @@ class Bench:
         return (np.cumsum(tiles) - tiles) // together
 
 
-def run_alone(setup: Setup, trial: Trial) -> Outcome:
-    """What a worker process is asked to do."""
-    with closing(Bench(setup)) as bench:
-        return bench.run(trial)
-
-
 class _Told:
     """A codec that is told another SNR than the one that its link aims at."""
 

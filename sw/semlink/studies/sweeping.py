@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from semlink.baselines.coding import has_list_decoder
 from semlink.cache import content_key
@@ -81,6 +82,7 @@ def sweep(
     with (
         journal(folder) as (done, record),
         closing(Bench(setup)) as bench,
+        threadpool_limits(1, "blas"),  # BLAS rounds differently with each number of threads
         progress("Sweeping", pictures * len(xs) * len(contenders)) as advance,
     ):
 

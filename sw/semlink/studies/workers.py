@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 from semlink.errors import SemlinkError
-from semlink.studies.bench import run_alone
+from semlink.studies.bench import Bench
 from semlink.studies.trials import Outcome, Setup, Trial
 
 
@@ -16,7 +18,7 @@ def on_cores(setup: Setup, trials: Iterator[Trial], workers: int | None) -> Iter
     parallel = joblib.Parallel(
         workers or -1, batch_size=1, max_nbytes=None, return_as="generator_unordered"
     )
-    return parallel(joblib.delayed(run_alone)(setup, trial) for trial in trials)
+    return parallel(joblib.delayed(_run)(setup, trial) for trial in trials)
 
 
 def on_cluster(setup: Setup, trials: Iterator[Trial], scheduler: str) -> Iterator[Outcome]:
@@ -34,7 +36,13 @@ def on_cluster(setup: Setup, trials: Iterator[Trial], scheduler: str) -> Iterato
             # Asked each time, because a cluster may grow once it has work.
             room = 2 * sum(client.nthreads().values()) + 2 - running.count()
             for trial in islice(trials, max(room, 0)):
-                running.add(client.submit(run_alone, setup, trial, pure=False))
+                running.add(client.submit(_run, setup, trial, pure=False))
             if running.is_empty():
                 return
             yield next(running).result()
+
+
+def _run(setup: Setup, trial: Trial) -> Outcome:
+    threadpool_limits(1, "blas")  # for good: a Dask worker's other threads are in trials too
+    with closing(Bench(setup)) as bench:
+        return bench.run(trial)
