@@ -11,6 +11,7 @@ from semlink.errors import SemlinkError
 from semlink.fpga import core
 from semlink.fpga.design import DMA_SPAN, RECEIVE, TRANSMIT
 from semlink.fpga.model import ModelFpga
+from semlink.fpga.registers import STATUS, describe
 from semlink_sim import dma, memory
 from semlink_sim.board import open_sim
 
@@ -37,6 +38,17 @@ def test_a_core_that_never_sends_tlast_is_caught_and_reset(fpga, bundle, tiles, 
 def test_more_output_than_the_transfer_allows_halts_the_channel(fpga, tiles, works):
     with pytest.raises(SemlinkError, match="receive channel halted, as a packet ran past"):
         fpga.transmitter.driver.exchange(80, tiles(80), reply_bytes=32)
+    assert works()
+
+
+def test_output_that_had_backed_up_does_not_outlive_a_reset(fpga, board, tiles, works):
+    driver, engine = fpga.transmitter.driver, fpga.overlay.dma_transmit
+    driver.write("count", 80)
+    engine.sendchannel.transfer(pynq.allocate(8192, np.uint8, target=board), nbytes=480)
+    while driver.read("quiet_cycles") < 1000:
+        pass
+    assert STATUS["output_waiting"] in describe(STATUS, driver.read("status"))
+    driver.reset()
     assert works()
 
 

@@ -68,6 +68,7 @@ def test_flash_tests_an_archive_and_installs_it(on_a_board, altered, bundle):
 def test_flash_on_the_virtual_board():
     report = json.loads(flash("--fpga", "sim", "--polar-only", "--json").stdout)
     assert (report["fpga"], report["known_answers"]) == ("sim", "passed")
+    assert json.loads(flash(report["archive"], "--fpga", "sim", "--json").stdout) == report
 
 
 def test_the_archive_that_fits_is_found_among_others(on_a_board, altered, bundle, tmp_path):

@@ -17,11 +17,11 @@ from semlink.cli.output import json_option, print_report
     required=False,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
 )
-@click.option("--model", default="digits", help="A bundle's name or folder.")
+@click.option("--model", help="A bundle's name or folder.  [default: the archive's, or digits]")
 @click.option("--polar-only", is_flag=True, help="Load and test the polar decoder alone.")
 @click.option("--fpga", type=click.Choice(["board", "sim"]), default="board")
 @json_option
-def flash(path: Path | None, model: str, polar_only: bool, fpga: str, as_json: bool) -> None:
+def flash(path: Path | None, model: str | None, polar_only: bool, fpga: str, as_json: bool) -> None:
     """Load a bitstream and a model's weights, and test them against known answers.
 
     The archive is what `semlink build --until bitstream` makes; by default, the newest in
@@ -32,9 +32,11 @@ def flash(path: Path | None, model: str, polar_only: bool, fpga: str, as_json: b
     from semlink.fpga.driver import open_board
     from semlink.plugins import load_plugin
 
-    bundle = None if polar_only else Bundle.open(model)
+    archive = Archive.open(path) if path else None
+    model = model or (archive.manifest.model if archive else "digits")
+    bundle = Bundle.open(model) if model and not polar_only else None
     open_overlay = open_board if fpga == "board" else load_plugin("fpga", fpga)
-    with closing(open_overlay(bundle, Archive.open(path) if path else None)) as overlay:
+    with closing(open_overlay(bundle, archive)) as overlay:
         overlay.self_test()
         report = {
             "fpga": fpga,

@@ -80,11 +80,11 @@ class Archive:
     def open(cls, path: Path) -> Archive:
         try:
             with zipfile.ZipFile(path) as archive:
-                for name in sorted({MANIFEST, BITSTREAM, HANDOFF} - set(archive.namelist())):
-                    raise SemlinkError(f"{path} lacks its {name}. {_remedy('M')}")
+                if missing := {MANIFEST, BITSTREAM, HANDOFF} - set(archive.namelist()):
+                    raise SemlinkError(f"{path} lacks its {min(missing)}. {_remedy('M')}")
                 if damaged := archive.testzip():
                     raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-                fields = json.loads(archive.read(MANIFEST))
+                fields = {**json.loads(archive.read(MANIFEST))}
             if (version := fields.pop("format_version")) != FORMAT_VERSION:
                 raise SemlinkError(
                     f"{path} has format version {version}, and this semlink reads version "
