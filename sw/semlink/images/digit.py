@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
+from semlink.images.pictures import Resampling
+
 _WORKING_SIDE = 320
 _BOX = 20 / 28  # MNIST fitted each digit into 20 pixels of the 28
 _STROKE = 0.12  # of the digit's longer side: the usual width of a stroke in MNIST
@@ -25,7 +27,7 @@ def prepare_digit(image: Image.Image, height: int, width: int) -> NDArray[np.uin
         digit = _thickened(ink.crop(box))
         scale = _BOX * min(height / digit.height, width / digit.width)
         size = max(round(digit.width * scale), 1), max(round(digit.height * scale), 1)
-        digit = digit.resize(size, Image.Resampling.HAMMING)
+        digit = digit.resize(size, Resampling.HAMMING)
         mass = np.asarray(digit, np.float64)
         x, y = (
             np.average(np.arange(n), weights=mass.sum(axis) + 1e-9) for axis, n in enumerate(size)
@@ -40,7 +42,7 @@ def _ink(image: Image.Image) -> Image.Image:
     """How much ink each pixel has, whatever the paper's shade and the lighting."""
     scale = _WORKING_SIDE / max(image.size)
     size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
-    image = image.resize(size, Image.Resampling.BILINEAR)
+    image = image.resize(size, Resampling.BILINEAR)
     grey = np.asarray(image.filter(ImageFilter.GaussianBlur(0.7)), np.float32)
     ink = grey - _paper(grey)
     if -ink.min() > ink.max():

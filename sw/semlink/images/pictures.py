@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ SUFFIXES = (
     ".ppm",
 )
 
+Resampling: Any = getattr(Image, "Resampling", Image)  # the board's Pillow 9.0 has no such class
 PictureLike = Path | IO[bytes] | Image.Image
 
 

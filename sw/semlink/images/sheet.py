@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from semlink.images.pictures import to_image
+from semlink.images.pictures import Resampling, to_image
 
 MOST_PAIRS = 40
 _WIDTH, _GAP, _MARGIN = 1120, 4, 60
@@ -31,7 +31,7 @@ def contact_sheet(
     band = 2 * pitch_y + 3 * _GAP
     sheet = Image.new("RGB", (_MARGIN + columns * pitch_x, -(-count // columns) * band), "white")
     pen = ImageDraw.Draw(sheet)
-    resampling = Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.LANCZOS
+    resampling = Resampling.NEAREST if zoom >= 1 else Resampling.LANCZOS
     for index in range(count):
         row, column = divmod(index, columns)
         left, top = _MARGIN + column * pitch_x, _GAP + row * band
