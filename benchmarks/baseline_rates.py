@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_left
+from functools import cache
 
 import click
 import numpy as np
@@ -81,7 +82,7 @@ def is_reliable(llr_of_zeros: NDArray[np.int8], payload_bits: int, snr_db: float
 def check(radio: str, bursts: int, margin_db: float, sc: bool, snrs_db: tuple[float]) -> None:
     """Count the lost bursts of 32 frames of 512 symbols."""
     if sc:
-        coding.has_list_decoder = lambda: False
+        coding.has_list_decoder = cache(lambda: False)
     rng, channel = np.random.default_rng(2), open_radio(radio)
     click.echo("snr_db  modulation  bits/symbol  capacity  lost")
     for snr_db in snrs_db or range(-5, 26, 5):

@@ -24,4 +24,4 @@ class BitCodec:
         if self._errors is None:
             return bits
         ber, rng = self._errors
-        return bits ^ (rng.random(bits.shape, np.float32) < ber)
+        return bits ^ (rng.random(bits.shape) < ber)

@@ -85,7 +85,8 @@ class Contender:
             bundle = _open(self.model)
             return bundle_codec(bundle, fpga or ModelFpga(bundle))
         if isinstance(self.model, str):
-            return open_baseline(self.model, like=self.like and self.like.info, radio=radio)
+            like = self.like.info if self.like else None
+            return open_baseline(self.model, like=like, radio=radio)
         return self.model
 
     def codec_with_errors(self, fpga: Fpga | None, ber: float, seed: int) -> Codec:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from semlink.cache import cache_dir, content_key
 from semlink.errors import SemlinkError
 from semlink.studies.trials import Outcome
 
@@ -29,7 +30,7 @@ def journal(
         return
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / JOURNAL
-    lock = FileLock(folder / ".sweep.lock")
+    lock = FileLock(cache_dir("sweeps") / f"{content_key(bytes(folder.resolve()))}.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -68,7 +68,9 @@ def sweep(
     axis, xs = _axis(snr_db=snr_db, ebn0_db=ebn0_db, ber=ber, tx_gain_db=tx_gain_db)
     setup = Setup(axis, fpga, radio, rx_radio, settings, seed)
     folder = None if out is None else Path(out)
-    contenders = line_up(models if isinstance(models, list | tuple) else [models])
+    if isinstance(models, str) or not isinstance(models, Sequence):
+        models = [models]
+    contenders = line_up(models)
     sources = find_sources(images, skip=folder)
     if labels is not None:
         sources = with_labels(sources, np.asarray(labels))
