@@ -141,6 +141,18 @@ def test_a_transmitter_is_silenced_even_if_its_connection_broke(bench, settings,
     assert is_silent(bench.radios[0])
 
 
+def test_a_second_ctrl_c_does_not_stop_the_silencing(bench, settings, is_silent, monkeypatch):
+    def interrupt(_context):
+        monkeypatch.setattr(connection, "mute", mute)
+        raise KeyboardInterrupt
+
+    radio, mute = Transceiver(bench.uris[0], settings, transmits=True), connection.mute
+    monkeypatch.setattr(connection, "mute", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        radio.close()
+    assert is_silent(bench.radios[0])
+
+
 CARELESS_SCRIPT = """
 import gc, os, signal, sys, time
 import numpy as np

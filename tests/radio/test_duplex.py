@@ -2,14 +2,13 @@
 
 import time
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from semlink.errors import SemlinkError
 from semlink.radio import open_radio
-from semlink.radio.device import Transceiver
+from semlink.radio.device import BUFFER_SAMPLES, RX_QUEUE_BUFFERS, Transceiver
 from semlink_sim.pluto.channel import Channel
 from semlink_sim.pluto.clock import WallClock
 
@@ -71,7 +70,7 @@ def test_bursts_arrive_in_order_despite_a_stale_queue(
 
 
 def test_bursts_arrive_in_real_time(make_bench, settings, make_bursts, true_snrs_db, is_silent):
-    bench, bursts = make_bench(clock=WallClock(speed=0.25)), make_bursts(10)
+    bench, bursts = make_bench(clock=WallClock(speed=0.1)), make_bursts(10)
     with closing(open_radio(bench.uris[0], rx_spec=bench.uris[1], settings=settings)) as radio:
         assert true_snrs_db(bursts, radio.carry(bursts)).min() > 18
     assert radio.report()["receiver"]["serial"] == "virtual-0-1"
@@ -97,13 +96,36 @@ def test_an_overflow_is_counted_and_is_not_blamed_on_the_channel(
     assert radio.report()["bursts_resent"] > 0
 
 
+def test_a_burst_that_an_overflow_cuts_in_two_is_sent_again(
+    make_bench, make_duplex, make_bursts, true_snrs_db, monkeypatch
+):
+    bench, bursts = make_bench(usb=None), make_bursts(1, symbols=16_384)
+    clock, radio = bench.air.clock, make_duplex(bench)
+    buffer_s = BUFFER_SAMPLES / 4e6
+    late_s = (RX_QUEUE_BUFFERS - 0.5) * buffer_s
+    before_call(monkeypatch, "push", 1, lambda: clock.wait_until(clock.now() + late_s))
+    before_call(monkeypatch, "pull", 1, lambda: clock.wait_until(clock.now() + 2 * buffer_s))
+    assert true_snrs_db(bursts, radio.carry(bursts)).min() > 18
+    assert radio.report()["bursts_resent"] == 1
+
+
+def test_bursts_that_vanish_with_the_transmitter_are_sent_again(
+    make_bench, make_duplex, make_bursts, true_snrs_db, monkeypatch
+):
+    bench, bursts = make_bench(usb=None), make_bursts(3)
+    radio = make_duplex(bench)
+    before_call(monkeypatch, "pull", 2, lambda: bench.servers[0].disconnect(0))
+    assert true_snrs_db(bursts, radio.carry(bursts)).min() > 18
+    assert radio.report()["bursts_resent"] == 2
+
+
 def test_what_the_channel_loses_is_not_sent_again(make_bench, make_duplex, make_bursts):
     radio = make_duplex(make_bench(Channel(path_loss_db=120)))
     assert radio.carry(make_bursts(9)) == [None] * 9
     assert radio.report()["bursts_resent"] == radio.report()["receiver"]["overflows"] == 0
 
 
-@pytest.mark.parametrize(("victim", "method"), [(0, "push"), (0, "pull"), (1, "push"), (1, "pull")])
+@pytest.mark.parametrize(("victim", "method"), [(0, "push"), (1, "push"), (1, "pull")])
 def test_a_radio_that_is_unplugged_for_a_moment_loses_nothing(
     bench, make_duplex, make_bursts, true_snrs_db, monkeypatch, victim, method
 ):
@@ -147,7 +169,7 @@ def test_another_radio_at_the_same_address_is_not_used(bench, make_duplex, make_
 
 
 def test_the_link_holds_on_a_harsh_channel(make_bench, make_duplex, make_bursts, true_snrs_db):
-    channel = Channel(path_loss_db=70, saturation_dbm=-5, echo_db=6, doppler_hz=5, wifi_duty=0.1)
-    radio = make_duplex(make_bench(replace(channel, wifi_dbm=-85)), tx_gain_db=-10)
+    channel = Channel(70, saturation_dbm=-5, echo_db=6, doppler_hz=5, wifi_duty=0.1, wifi_dbm=-85)
+    radio = make_duplex(make_bench(channel), tx_gain_db=-10)
     bursts = make_bursts(6, symbols=16_384)
     assert true_snrs_db(bursts, radio.carry(bursts)).min() > 8

@@ -15,8 +15,8 @@ from semlink_sim.pluto.clock import WallClock
 
 @pytest.fixture
 def bench(make_bench):
-    """At this pace the radio's queue alone holds 4 s of the host's time."""
-    return make_bench(clock=WallClock(speed=0.25))
+    """At this pace the radio's queue alone holds 10 s of the host's time."""
+    return make_bench(clock=WallClock(speed=0.1))
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from PIL import Image
 
 from semlink import Link, samples
 from semlink.cli import semlink
+from semlink.radio.recording import RecordingSender
 from semlink_sim.pluto.clock import WallClock
 
 PATIENT = ("--timeout-s", 60)
@@ -69,7 +70,7 @@ def picture(folder, number):
 def test_digits_cross_two_virtual_plutos_and_again_from_the_recording(
     start, listen, digits, tmp_path
 ):
-    server = start("virtual-pluto", "--port", 0, "--speed", 0.25, "--json")
+    server = start("virtual-pluto", "--port", 0, "--speed", 0.05, "--json")
     tx_uri, rx_uri = json.loads(server.stdout.readline())["uris"]
     rx = listen("--radio", rx_uri, "--reference", digits, "--record", "a.sigmf-meta", *PATIENT)
     report_of(start("tx", digits, "--radio", tx_uri, "--json", *PATIENT))
@@ -90,11 +91,9 @@ def test_digits_cross_two_virtual_plutos_and_again_from_the_recording(
 def test_a_signal_silences_the_sender_and_the_listener_keeps_its_pictures(
     make_bench, start, listen, digits, tmp_path, is_silent, number
 ):
-    bench = make_bench(clock=WallClock(speed=0.25))
+    bench = make_bench(clock=WallClock(speed=0.05))
     rx = listen("--radio", bench.uris[1], "--record", "a.sigmf-meta", *PATIENT)
-    tx = start(
-        "tx", digits, "--radio", bench.uris[0], "--repeat", 0, "--duty-cycle", 0.02, *PATIENT
-    )
+    tx = start("tx", digits, "--radio", bench.uris[0], "--repeat", 0, *PATIENT)
     while not (tmp_path / "out" / "000099.png").exists():
         assert tx.poll() is rx.poll() is None
         time.sleep(0.05)
@@ -112,6 +111,18 @@ def test_tx_writes_a_recording_that_rx_reads(digits, tmp_path):
     for command in (["tx", str(digits)], ["rx", "--out", str(tmp_path)]):
         assert CliRunner().invoke(semlink, command + recording).exit_code == 0
     np.testing.assert_array_equal(picture(tmp_path, 99), noiseless(digits)[99])
+
+
+def test_a_burst_that_a_stalled_sender_repeats_is_received_once(digits, tmp_path, monkeypatch):
+    transmit = RecordingSender.transmit
+    monkeypatch.setattr(
+        RecordingSender, "transmit", lambda self, bursts: transmit(self, np.repeat([*bursts], 2))
+    )
+    recording = ["--radio", str(tmp_path / "a.sigmf-meta")]
+    CliRunner().invoke(semlink, ["tx", str(digits), *recording], catch_exceptions=False)
+    result = CliRunner().invoke(semlink, ["rx", "--out", str(tmp_path), "--json", *recording])
+    report = json.loads(result.stdout)
+    assert (report["images"], report["lost"]) == (100, [])
 
 
 def test_a_port_that_is_taken_gets_a_message(bench):

@@ -6,7 +6,7 @@ import errno
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
@@ -163,23 +163,25 @@ class Transceiver:
         self.give_up.set()
         claimed, self._claimed = self._claimed, False
         try:
-            if claimed and not self._silence_in_place():
-                connection.silence_radio(self.uri, self.settings.timeout_s)
-        except SemlinkError:
-            if self.transmits:
-                announce(f"The radio may still transmit: run `semlink silence --radio {self.uri}`.")
+            if claimed:
+                self._silence()
+        except (KeyboardInterrupt, SystemExit):  # a second signal, on the heels of the first
+            self._silence()
+            raise
         finally:
             self._disconnect()
 
-    def _silence_in_place(self) -> bool:
-        if self._sdr is None:
-            return False
+    def _silence(self) -> None:
+        if self._sdr is not None:
+            with suppress(OSError):
+                connection.silence(self._sdr.ctx)
+                self._sdr.loopback = 0
+                return
         try:
-            connection.silence(self._sdr.ctx)
-            self._sdr.loopback = 0
-        except OSError:
-            return False
-        return True
+            connection.silence_radio(self.uri, self.settings.timeout_s)
+        except SemlinkError:
+            if self.transmits:
+                announce(f"The radio may still transmit: run `semlink silence --radio {self.uri}`.")
 
     def _connect(self) -> None:
         context = connection.connect(self.uri, self.settings.timeout_s)

@@ -95,7 +95,8 @@ class DuplexRadio:
         }
 
     def close(self) -> None:
-        self._devices.close()
+        with self._devices:
+            self.tx.close()  # first, in case the receiver has stalled
 
     def _require_two_radios(self) -> None:
         # A board with no serial number gives itself away: opening the receiver silenced it.
@@ -113,19 +114,19 @@ class DuplexRadio:
         retries: int,
     ) -> None:
         """Send again, in halves, what the host may have lost. What the channel lost stays lost."""
-        undisturbed = self._exchange(bursts, arrivals, list(batch))
-        missing = [index for index in batch if arrivals[index] is None]
-        if undisturbed or not retries:
+        if self._exchange(bursts, arrivals, batch) or not retries:
             return
+        self.tx.drain()
+        missing = [index for index in batch if arrivals[index] is None]
         self._resent += len(missing)
         middle = len(missing) // 2
         for half in filter(None, (missing[:middle], missing[middle:])):
             self._deliver(bursts, arrivals, half, retries - 1)
 
     def _exchange(
-        self, bursts: Sequence[Burst], arrivals: list[Arrival | None], awaited: list[int]
+        self, bursts: Sequence[Burst], arrivals: list[Arrival | None], awaited: Sequence[int]
     ) -> bool:
-        """Fill in `arrivals`. Returns whether the capture is sure to have covered every burst."""
+        """Fill in `arrivals`. Returns False if the capture broke off before the last burst."""
         waveforms = [modem.transmit(bursts[index]) for index in awaited]
         started_s = self._clock()
         self.rx.start_capture()
@@ -134,32 +135,26 @@ class DuplexRadio:
             self.tx.push(waveform)
         # By this many buffers into the capture, the transmitter's queue has been played out.
         elapsed = (self._clock() - started_s) * self.rx.settings.rate_hz / BUFFER_SAMPLES
-        horizon = math.ceil(elapsed) + min(len(awaited), TX_QUEUE_BUFFERS) + LATENCY_BUFFERS
-        self._collect(bursts, arrivals, awaited, min(horizon, 2 * RX_QUEUE_BUFFERS))
-        if self._interruptions() != interruptions:
-            return False
-        # Only a gap before the horizon matters, and the first lies behind the whole queue.
-        return horizon < RX_QUEUE_BUFFERS or not self.rx.overflowed()
-
-    def _collect(
-        self,
-        bursts: Sequence[Burst],
-        arrivals: list[Arrival | None],
-        awaited: list[int],
-        buffers: int,
-    ) -> None:
+        horizon = math.ceil(elapsed) + TX_QUEUE_BUFFERS + LATENCY_BUFFERS
         self._receiver.flush()
         self.capture = []
-        for _ in range(buffers):
-            self.capture.append(self.rx.pull())
-            for arrival in self._receiver.feed(self.capture[-1]):
+        for number in range(min(horizon, 2 * RX_QUEUE_BUFFERS)):
+            samples = self.rx.pull()
+            # A gap would spoil a burst, and the first that can occur lies behind the whole queue.
+            overflowed = number >= RX_QUEUE_BUFFERS - 1 and self.rx.overflowed()
+            if overflowed or self._interruptions() != interruptions:
+                return False
+            self.capture.append(samples)
+            for arrival in self._receiver.feed(samples):
                 headers = [bursts[index].header for index in awaited]
                 if arrival.header in headers:
                     place = headers.index(arrival.header)
                     arrivals[awaited[place]] = arrival
                     awaited = awaited[place + 1 :]  # Bursts come in order, or not at all.
             if not awaited:
-                return
+                return True
+        # Asking anything of the transmitter reveals whether it vanished with its queue.
+        return not self.tx.is_silent() and self._interruptions() == interruptions
 
     def _interruptions(self) -> int:
         return self.tx.faults.interruptions + self.rx.faults.interruptions
