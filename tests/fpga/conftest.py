@@ -1,10 +1,15 @@
+import json
+import zipfile
 from contextlib import closing
 
 import numpy as np
 import pytest
 
 import passthrough
-from semlink.fpga.archive import OverlayManifest
+from semlink import doctor
+from semlink.fpga import archive as archives
+from semlink.fpga import driver
+from semlink.fpga.archive import MANIFEST, OverlayManifest
 from semlink.fpga.design import RECEIVE, TRANSMIT
 from semlink.polar import gaussian_approximation
 from semlink_hw.overlay import core_sources
@@ -62,3 +67,33 @@ def rng():
 @pytest.fixture
 def tiles(rng):
     return lambda count: rng.integers(0, 32, (count, *passthrough.TILE_SHAPE), np.uint8)
+
+
+@pytest.fixture
+def altered(archive, tmp_path):
+    """A copy of the archive with other manifest fields, or members changed or (None) left out."""
+
+    def write(members=(), path=tmp_path / "altered.zip", **fields):
+        with zipfile.ZipFile(archive.path) as original:
+            files = {name: original.read(name) for name in original.namelist()}
+        files[MANIFEST] = json.dumps({**json.loads(files[MANIFEST]), **fields})
+        path.parent.mkdir(exist_ok=True)
+        with zipfile.ZipFile(path, "w") as copy:
+            for name, data in files.items():
+                if (change := dict(members).get(name, lambda data: data)) is not None:
+                    copy.writestr(name, change(data))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def on_a_board(board, tmp_path, monkeypatch):
+    """`--fpga board` finds the virtual board, and works in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(archives, "user_data_path", lambda name: tmp_path / "data")
+    monkeypatch.setattr(driver, "cache_dir", lambda kind: tmp_path)
+    for module in (driver, doctor):
+        monkeypatch.setattr(module, "find_device", lambda: board)
+    with board.active():
+        yield

@@ -101,7 +101,7 @@ def test_a_code_that_the_encoder_cannot_make_is_refused(frozen, message, archive
 def test_the_known_answer_test_catches_a_wrong_bit(fpga):
     fpga.self_test()
     fpga.transmitter.driver.write("systematic", 0)
-    with pytest.raises(SemlinkError, match=r"The transmit chain .* failed the known-answer"):
+    with pytest.raises(SemlinkError, match=r"The transmit chain failed the known-answer"):
         fpga.self_test()
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import os
 import sys
-import zipfile
 from contextlib import closing
 
 import pynq
@@ -15,39 +14,9 @@ from pynq.pl_server.embedded_device import BitstreamHandler
 
 from semlink.cli import semlink
 from semlink.errors import SemlinkError
-from semlink.fpga import archive as archives
 from semlink.fpga import driver, host, open_fpga
 from semlink.fpga.archive import BITSTREAM, HANDOFF, MANIFEST, Archive, overlay_shape
 from semlink_sim.board import VirtualBoard, open_sim, virtual_archive
-
-
-@pytest.fixture
-def altered(archive, tmp_path):
-    """A copy of the archive with other manifest fields, or members changed or (None) left out."""
-
-    def write(members=(), path=tmp_path / "altered.zip", **fields):
-        with zipfile.ZipFile(archive.path) as original:
-            files = {name: original.read(name) for name in original.namelist()}
-        files[MANIFEST] = json.dumps({**json.loads(files[MANIFEST]), **fields})
-        path.parent.mkdir(exist_ok=True)
-        with zipfile.ZipFile(path, "w") as copy:
-            for name, data in files.items():
-                if (change := dict(members).get(name, lambda data: data)) is not None:
-                    copy.writestr(name, change(data))
-        return path
-
-    return write
-
-
-@pytest.fixture
-def on_a_board(board, tmp_path, monkeypatch):
-    """`--fpga board` finds the virtual board, and works in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(archives, "user_data_path", lambda name: tmp_path / "data")
-    monkeypatch.setattr(driver, "cache_dir", lambda kind: tmp_path)
-    monkeypatch.setattr(driver, "find_device", lambda: board)
-    with board.active():
-        yield
 
 
 def flash(*arguments):

@@ -125,6 +125,9 @@ class Decoder:
         self._code: PolarCode | None = None
         self._pace = Pace()
 
+    def frames_per_chunk(self, code: PolarCode) -> int:
+        return BUFFER_BYTES // (compile_program(code).beats_in * BEAT_BYTES)
+
     def decode(self, llr: NDArray[np.int8], code: PolarCode) -> NDArray[np.uint8]:
         program = compile_program(code)
         if llr.shape[1:] != (code.n,):
@@ -137,7 +140,7 @@ class Decoder:
             self._code = code
 
         bits = np.empty((len(llr), code.k), np.uint8)
-        frames_per_chunk = BUFFER_BYTES // (program.beats_in * BEAT_BYTES)
+        frames_per_chunk = self.frames_per_chunk(code)
         for first in range(0, len(llr), frames_per_chunk):
             beats = program.pack(quantise_llr(llr[first : first + frames_per_chunk]))
             count = len(beats)

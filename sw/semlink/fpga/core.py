@@ -51,6 +51,11 @@ class CoreDriver:
         self.expect("version", VERSION)
         self._restart_dma()  # first, because pynq starts the channels with no deadline
         self._dma = getattr(overlay, core.dma)
+        if self._dma.buffer_max_size < BUFFER_BYTES:
+            raise SemlinkError(
+                f"The DMA {core.dma} moves at most {self._dma.buffer_max_size:,} bytes at a time. "
+                "Build the design with a buffer length register of 26 bits."
+            )
         self._buffers = {name: _allocate(overlay.device) for name in CHANNELS}
         self.reset()
 
@@ -167,7 +172,7 @@ class CoreDriver:
             facts.append(f"the DMA's {name} channel {state}{''.join(faults)}")
         return SemlinkError(
             f"The {self.core.name} core {what} ({'; '.join(facts)}). It has been reset. "
-            "If this happens again, run `semlink doctor`."
+            "If this happens again, run `semlink doctor --fpga board`."
         )
 
 

@@ -13,11 +13,11 @@ from semlink.cache import cache_dir
 from semlink.errors import SemlinkError
 from semlink.fpga.archive import Archive
 from semlink.fpga.host import find_device
-from semlink.fpga.model import ModelFpga
-from semlink.polar import LLR_LIMIT, PolarCode, gaussian_approximation
+from semlink.fpga.known_answers import check_decoder, check_transmitter, code_for
 
 if TYPE_CHECKING:
     from semlink.bundle import Bundle
+    from semlink.polar import PolarCode
 
 
 class OverlayFpga:
@@ -56,27 +56,35 @@ class OverlayFpga:
         return {**(self.transmitter.report() if self.transmitter else {}), **self.decoder.report()}
 
     def self_test(self) -> None:
-        """Put noise through each core, and demand the integer reference's answer."""
-        model, random = ModelFpga(self._bundle), np.random.default_rng(0)
-        framing = self._bundle.manifest.framing if self._bundle else None
-        code = framing.code if framing else PolarCode(gaussian_approximation(2048, 1600))
-        llr = random.integers(-LLR_LIMIT, LLR_LIMIT, (4, code.n), np.int8)
-        passed = {"polar decoder": np.array_equal(self.decode(llr, code), model.decode(llr, code))}
+        """Raise an error unless each core gives the reference's answer."""
+        check_decoder(self, self._bundle)
         if self._bundle:
-            tiles = random.integers(0, 256, (3, *self._bundle.manifest.tile_shape), np.uint8)
-            passed["transmit chain"] = np.array_equal(self.encode(tiles), model.encode(tiles))
-        if wrong := [part for part, right in passed.items() if not right]:
-            raise SemlinkError(
-                f"The {' and the '.join(wrong)} of {self.archive.path} failed the known-answer "
-                "test. Build it again with this semlink, and with a lower `--clock-mhz`."
-            )
+            check_transmitter(self, self._bundle)
+
+    def exercise_dmas(self) -> str:
+        """Move blank data through each DMA, a full buffer through one, whatever comes out."""
+        code = code_for(self._bundle)
+        frames = self.decoder.frames_per_chunk(code)
+        self.decode(np.zeros((frames, code.n), np.int8), code)
+        if self._bundle:
+            self.encode(np.zeros((1, *self._bundle.manifest.tile_shape), np.uint8))
+        return f"every transfer ended with TLAST at its length; the longest held {frames} frames"
 
     def close(self) -> None:
         self._resources.close()
 
 
 def open_board(bundle: Bundle | None, archive: Archive | None = None) -> OverlayFpga:
-    """Program this board's FPGA for `bundle`, and test it. One program holds it at a time."""
+    """This board's FPGA, programmed for `bundle` and tested."""
+    with ExitStack() as unless_it_passes:
+        fpga = unless_it_passes.enter_context(closing(program_board(bundle, archive)))
+        fpga.self_test()
+        unless_it_passes.pop_all()
+    return fpga
+
+
+def program_board(bundle: Bundle | None, archive: Archive | None = None) -> OverlayFpga:
+    """This board's FPGA, programmed but not tested. One program holds it at a time."""
     device = find_device()
     archive = archive or Archive.find(bundle)
     if archive.manifest.virtual:
@@ -89,9 +97,4 @@ def open_board(bundle: Bundle | None, archive: Archive | None = None) -> Overlay
             "The FPGA is in use, by `semlink serve` or by a link that is still open in some "
             "notebook. Close that first."
         ) from None
-    with ExitStack() as unless_tested:
-        fpga = OverlayFpga("board", device, archive, bundle, resources)
-        unless_tested.callback(fpga.close)
-        fpga.self_test()
-        unless_tested.pop_all()
-    return fpga
+    return OverlayFpga("board", device, archive, bundle, resources)
