@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from semlink.tiling import Grid
+
 if TYPE_CHECKING:
     from semlink.codecs.seam import CodecInfo
 
@@ -34,3 +36,13 @@ def samples_for(info: CodecInfo) -> tuple[NDArray[np.uint8], NDArray[Any] | None
         pictures, labels = digits()
         return pictures, labels if info.classes == tuple("0123456789") else None
     return photos() if info.tile_shape[2] == 3 else photos()[..., 1], None
+
+
+def tiles(tile_shape: tuple[int, int, int], count: int) -> NDArray[np.uint8]:
+    """`count` tiles of any shape, from all over the samples that suit it."""
+    if tile_shape == (28, 28, 1):
+        pictures = digits()[0][..., None]
+    else:
+        pictures = photos()[..., : tile_shape[2]]
+    every = next(Grid(pictures.shape[1], pictures.shape[2], tile_shape).split(pictures))
+    return every[np.arange(count) * len(every) // count]

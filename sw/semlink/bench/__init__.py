@@ -1,0 +1,1 @@
+"""`semlink bench`: how fast each stage and each feature is on this computer."""

@@ -1,0 +1,72 @@
+"""Each feature on small and large inputs, with every case in a process of its own."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from semlink.bench import inputs, launcher
+from semlink.bench.features import Feature
+from semlink.progress import announce
+
+Figures = dict[str, Any]
+# For each of a feature's sizes. The first call also fills the caches, such as numba's.
+CALLS = 3, 2, 1
+COMMAND_RUNS = 2, 1, 1
+
+
+def measure(features: Sequence[Feature], *, large: bool) -> dict[str, Any]:
+    """The `cases`, and the modules for want of which others were left out."""
+    wanted = {module for feature in features for module in (*feature.needs, *feature.peers)}
+    missing = {module for module in wanted if not find_spec(module)}
+    cases = []
+    for feature in features:
+        if missing.isdisjoint(feature.needs):
+            announce(f"Timing {feature.name}")
+            cases += _cases(feature, missing, large)
+    return {"cases": cases, "not_installed": sorted(missing)}
+
+
+def _cases(feature: Feature, missing: set[str], large: bool) -> Iterator[Figures]:
+    peers = {module: job for module, job in feature.peers.items() if module not in missing}
+    for rank, size in enumerate(feature.sizes[: None if large else 2]):
+        with TemporaryDirectory(prefix="semlink-bench-") as folder:
+            path, label = getattr(inputs, feature.input)(Path(folder), size)
+            case = {"feature": feature.name, "input": label}
+            if feature.job:
+                yield {**case, "through": "Python", **_job(feature.job, path, CALLS[rank])}
+            if feature.command:
+                figures = _command(feature.command, path, COMMAND_RUNS[rank])
+                yield {**case, "through": "command", **figures}
+            for module, job in peers.items():
+                yield {**case, "through": module, **_job(job, path, CALLS[rank])}
+
+
+def _job(job: str, path: Path, calls: int) -> Figures:
+    """The times of one call, and the memory of its whole process."""
+    figures, output = run_python("-m", "semlink.bench.jobs", job, str(path), str(calls))
+    return figures if "error" in figures else figures | json.loads(output[-1])
+
+
+def _command(command: str, path: Path, runs: int) -> Figures:
+    words = [word.format(path) for word in command.split()]
+    attempts = (run_python("-m", "semlink", *words)[0] for _ in range(runs))
+    return min(attempts, key=lambda figures: figures.get("wall_s", 0))  # or one that failed
+
+
+def run_python(*arguments: str) -> tuple[Figures, list[str]]:
+    """A process's figures, or its `error`, and the lines that it printed, in an empty folder."""
+    command = [sys.executable, "-I", "-S", launcher.__file__, sys.executable, *arguments]
+    with TemporaryDirectory(prefix="semlink-bench-") as folder:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        return {"error": last_words or f"exit status {done.returncode}"}, []
+    *output, figures = done.stdout.splitlines()
+    return json.loads(figures), output
