@@ -1,5 +1,6 @@
 import csv
 import json
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,6 +54,13 @@ def test_the_seed_decides_the_noise(reference):
 
 def test_worker_processes_give_the_same_results(reference):
     assert sweep(**JOB, workers=2) == reference
+
+
+def test_a_codec_that_cannot_be_copied_is_named_as_the_cause():
+    codec = open_baseline("qam256")
+    codec.device = threading.Lock()
+    with pytest.raises(SemlinkError, match="one worker"):
+        sweep(codec, PHOTOS[0], snr_db=5, workers=2)
 
 
 def test_a_dask_cluster_gives_the_same_results(reference):

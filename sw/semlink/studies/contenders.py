@@ -17,6 +17,7 @@ from semlink.cache import content_key
 from semlink.codecs import Model
 from semlink.codecs.framed import Floats, Symbols
 from semlink.codecs.learned import DigitalCodec, bundle_codec
+from semlink.codecs.scripts import is_script, script_codec
 from semlink.codecs.seam import Codec, CodecInfo
 from semlink.errors import SemlinkError
 from semlink.fpga.model import ModelFpga
@@ -124,6 +125,8 @@ def line_up(models: Sequence[Model]) -> list[Contender]:
 def _contender(model: Model) -> Contender:
     if isinstance(model, str) and is_baseline(model):
         return Contender(model, model)
+    if isinstance(model, str) and is_script(model):
+        return Contender(model, script_codec(model))
     if isinstance(model, str | Path | Bundle):
         name = model.name if isinstance(model, Bundle) else str(model)
         return Contender(name, StoredBundle.of(model))

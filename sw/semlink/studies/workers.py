@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
+from pickle import PicklingError
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -18,7 +19,12 @@ def on_cores(setup: Setup, trials: Iterator[Trial], workers: int | None) -> Iter
     parallel = joblib.Parallel(
         workers or -1, batch_size=1, max_nbytes=None, return_as="generator_unordered"
     )
-    return parallel(joblib.delayed(_run)(setup, trial) for trial in trials)
+    try:
+        yield from parallel(joblib.delayed(_run)(setup, trial) for trial in trials)
+    except PicklingError as error:
+        raise SemlinkError(
+            "A codec cannot be copied to other processes. Use one worker."
+        ) from error
 
 
 def on_cluster(setup: Setup, trials: Iterator[Trial], scheduler: str) -> Iterator[Outcome]:
