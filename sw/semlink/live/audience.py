@@ -37,7 +37,7 @@ class _Viewer:
     reply: Callable[[bytes], None]
     heard_s: float = field(default_factory=time.monotonic)
     told_s: float = 0.0
-    serial: int = 0  # of its latest message, by which it knows which changes a view includes
+    serial: int = 0  # how many changes it has made, by which it knows a stale view
     asking: bool = False
     notice: str = ""
     seen: tuple[object, ...] = ()
@@ -123,7 +123,7 @@ class Audience:
         # The serial is read first: the view then includes at least the changes that it claims.
         engine, serial, now_s = self._engine, viewer.serial, time.monotonic()
         round_, warning = engine.round, engine.warning
-        state = engine.order.controls, engine.status, warning
+        state = serial, engine.order.controls, engine.status, warning
         is_new = round_ is not None and round_.number != viewer.seen_round
         is_due = now_s - viewer.told_s >= HEARTBEAT_S
         if not (is_new or is_due or viewer.notice or state != viewer.seen):

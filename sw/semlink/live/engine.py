@@ -144,14 +144,14 @@ class Engine:
         if order.controls.model != self._rig.model:
             self._load(order.controls.model)
             return 0
-        started_s = time.monotonic()
+        started_s = time.perf_counter()
         try:
             self._play(order)
         except (SemlinkError, OSError) as error:
             self._report("waiting", str(error))
             self._ends_s.clear()
             return RETRY_S
-        took_s = time.monotonic() - started_s
+        took_s = time.perf_counter() - started_s
         if not order.controls.size:
             self._pacer.took(took_s)
         return 1 / MAX_FPS - took_s

@@ -54,15 +54,22 @@ class Pacer:
     def __init__(self, side: int) -> None:
         self.side = side
         self._rounds_s: deque[float] = deque(maxlen=5)
+        self._largest_tried = side
 
     def took(self, seconds: float) -> None:
         self._rounds_s.append(seconds)
-        if len(self._rounds_s) < 5:
-            return
-        # The median passes over a round that had to load something. Taking the time to grow with
-        # the area overrates a larger side, so the size does not hunt.
-        reach = self.side * (ROUND_BUDGET_S / statistics.median(self._rounds_s)) ** 0.5
+        if len(self._rounds_s) == self._rounds_s.maxlen:
+            # The median passes over a round that had to load something.
+            side = self._choose(statistics.median(self._rounds_s) / ROUND_BUDGET_S)
+            if side != self.side:
+                self.side, self._largest_tried = side, max(side, self._largest_tried)
+                self._rounds_s.clear()
+
+    def _choose(self, load: float) -> int:
+        # Taking the time to grow with the area overrates a larger side, so the size does not
+        # hunt. But much of a small round's time is fixed, so each next side gets one trial.
+        reach = self.side / load**0.5
         fitting = [side for side in SIDES if side <= reach * (1 if side <= self.side else 0.9)]
-        if (side := max(fitting, default=SIDES[0])) != self.side:
-            self.side = side
-            self._rounds_s.clear()
+        if load < 0.7 and self.side == self._largest_tried:
+            fitting += [side for side in SIDES if side > self.side][:1]
+        return max(fitting, default=SIDES[0])

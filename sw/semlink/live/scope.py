@@ -56,7 +56,7 @@ class Scope:
 
         Only the strongest stretch of a burst's length counts, and not the silence around it.
         """
-        samples = np.concatenate([*self.capture, np.zeros(BINS - 1, np.complex64)])
+        samples = np.concatenate([*self.capture, np.zeros(BINS, np.complex64)])  # never empty
         segments = samples[: len(samples) // BINS * BINS].reshape(-1, BINS)
         count = min(max(self.burst_samples // BINS, 1), len(segments))
         energies = np.square(segments.view(np.float32)).sum(axis=1)

@@ -20,7 +20,7 @@ export class Dashboard {
     this.root = host.attachShadow({ mode: "open" });
     this.root.innerHTML = markup;
     const find = (this.find = (selector) => this.root.querySelector(selector));
-    Object.assign(this, { send, serial: 0, changed: 0, settled: true });
+    Object.assign(this, { send, changes: 0, settled: true });
     this.plots = new Plots(find);
     this.sources = new Sources(this);
     for (const name of ["model", "baseline", "channel", "size"]) {
@@ -40,7 +40,7 @@ export class Dashboard {
   }
 
   tell(fields, payload = new Uint8Array()) {
-    const text = new TextEncoder().encode(JSON.stringify({ ...fields, serial: ++this.serial }));
+    const text = new TextEncoder().encode(JSON.stringify({ ...fields, serial: this.changes }));
     const message = new Uint8Array(4 + text.length + payload.length);
     new DataView(message.buffer).setUint32(0, text.length);
     message.set(text, 4);
@@ -58,8 +58,8 @@ export class Dashboard {
   }
 
   set(changes) {
+    Object.assign(this, { changes: this.changes + 1, settled: false });
     this.tell({ type: "set", changes });
-    Object.assign(this, { changed: this.serial, settled: false });
   }
 
   // While the slider is dragged, one change at a time is on its way.
@@ -74,7 +74,7 @@ export class Dashboard {
     const bytes = new Uint8Array(buffer, byteOffset + 4, byteLength - 4);
     const state = (this.state = JSON.parse(new TextDecoder().decode(bytes.subarray(0, length))));
     // Until the engine has heard the latest change, what it says of the controls is stale.
-    this.settled = state.heard >= this.changed;
+    this.settled = state.heard === this.changes;
     if (this.settled) this.sources.follow(state.controls);
     if (this.sliding && state.dial) this.slide();
     if (this.settled) this.showControls(state);

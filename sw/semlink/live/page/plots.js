@@ -127,10 +127,10 @@ export class Plots {
   drawSpectrum() {
     const { spectrum_db, rate_hz } = this.round;
     const span = rate_hz ? rate_hz / 1e6 : 1;
-    // The scale holds still while the peak stays on it, so that a change of level is seen.
-    const peak_db = Math.max(...spectrum_db);
-    if (!(peak_db < this.top_db && peak_db > this.top_db - 35)) {
-      this.top_db = 10 * Math.ceil(peak_db / 10 + 1);
+    // The scale holds still while the signal stays on it, so that a change of level is seen.
+    const median_db = [...spectrum_db].sort((a, b) => a - b)[spectrum_db.length / 2];
+    if (!(median_db < this.top_db - 5 && median_db > this.top_db - 40)) {
+      this.top_db = 10 * Math.round(median_db / 10 + 2);
     }
     const range = [this.top_db - 50, this.top_db];
     const ticks = [-span / 2, 0, span / 2].map((tick) => +tick.toPrecision(3));

@@ -15,6 +15,7 @@ function connect() {
   socket.onmessage = (event) => dashboard.receive(new DataView(event.data));
   socket.onclose = () => {
     dashboard.disconnected("Is semlink live still running?");
+    dashboard.sources.stopCamera();
     setTimeout(connect, 1000);
   };
 }

@@ -1,0 +1,1 @@
+"""The tutorial notebooks, which `pynq get-notebooks semlink` delivers."""

@@ -1,0 +1,120 @@
+"""The widget, in real Jupyter servers and kernels."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from semlink import SemlinkError, notebooks, samples
+from semlink.live import Dashboard
+
+ROOT = Path(__file__).parents[2]
+# What a PYNQ 3.x image holds, and packages of their time for those that Notebook 6.4 leaves open
+BOARD = "ipywidgets==7.7.1 jupyterlab==3.4.4 notebook==6.4.12 numpy==1.21.5 pydantic==1.9.1"
+PERIOD = "ipykernel==6.15.1 jupyter-client==7.3.4 jupyterlab-widgets==1.1.1 traitlets==5.3.0"
+
+
+@pytest.fixture(scope="module")
+def board_python(tmp_path_factory):
+    """The runtime, installed over the board's Jupyter. This downloads packages."""
+    python = shutil.which("python3.10")
+    folder = tmp_path_factory.mktemp("board")
+    if not python or subprocess.run([python, "-m", "venv", folder]).returncode:
+        pytest.skip("needs the board's Python, 3.10, on the PATH")
+    packages = [*BOARD.split(), *PERIOD.split(), "tornado==6.2", f"{ROOT}[notebook]"]
+    subprocess.run(
+        [folder / "bin/pip", "install", "--quiet", "--no-compile", *packages], check=True
+    )
+    return folder / "bin/python"
+
+
+@pytest.fixture
+def jupyter(stack, tmp_path, page, until):
+    """Opens the live demo's notebook, with other back ends in the cell that names them."""
+
+    def start(python, module, path, back_ends):
+        notebook = nbformat.read(Path(notebooks.__file__).with_name("4_live_demo.ipynb"), 4)
+        notebook.cells[1].source = back_ends
+        nbformat.write(notebook, tmp_path / "live.ipynb")
+        settings = tmp_path / "lab/user-settings/@jupyterlab/apputils-extension"
+        settings.mkdir(parents=True)
+        (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+        folders = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+        environment = os.environ | dict.fromkeys(folders, str(tmp_path))
+        options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+        offline = ["--LabApp.extension_manager=readonly"] if python == sys.executable else []
+        command = [python, "-m", module, *options, *offline]
+        server = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=environment))
+        stack.callback(server.terminate)
+        (file,) = until(lambda: [f for f in tmp_path.glob("*server-*.json") if f.stat().st_size])
+        about = json.loads(file.read_text())
+        page.goto(f"{about['url']}{path}/live.ipynb?token={about['token']}")
+
+    return start
+
+
+def run_all_in_lab(page):
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
+    page.locator(
+        ".lm-Menu [data-command$=':run-all-cells'], [data-command='runmenu:run-all']"
+    ).click()
+
+
+def run_all_in_classic(page):
+    page.wait_for_function("window.Jupyter?.notebook?.kernel?.info_reply?.status == 'ok'")
+    page.evaluate("Jupyter.notebook.execute_all_cells()")
+
+
+def work_the_widget(page, shown, control):
+    shown(model="photo")
+    page.select_option("#size", "32")
+    page.locator("#level").fill(page.get_attribute("#level", "min"))
+    page.locator("#level").press("ArrowRight")  # Jupyter must leave the key to the slider.
+    shown(size=32, **control)
+    expect(page.locator("#classical .lost")).to_be_visible()
+    page.locator("#file").set_input_files(samples.FOLDER / "cat.png")
+    shown(source="upload")
+
+
+def test_in_jupyterlab_and_closing_the_tab_silences_the_radio(pluto, jupyter, page, shown, until):
+    back_ends = f"FPGA, RADIO = 'model', {pluto.options['radio']!r}"
+    jupyter(sys.executable, "jupyterlab", "lab/tree", back_ends)
+    run_all_in_lab(page)
+    work_the_widget(page, shown, {"tx_gain_db": -79.5})
+    assert pluto.tx.gain_db == -79.5
+    page.close()
+    until(pluto.is_silent)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("module", "path", "run_all"),
+    [("jupyterlab", "lab/tree", run_all_in_lab), ("notebook", "notebooks", run_all_in_classic)],
+)
+def test_in_the_jupyter_of_the_board(board_python, jupyter, page, shown, module, path, run_all):
+    jupyter(board_python, module, path, "FPGA, RADIO = 'model', 'awgn'")
+    run_all(page)
+    work_the_widget(page, shown, {"snr_db": -4.5})
+
+
+def test_python_works_the_controls_and_a_new_dashboard_closes_the_last(pluto, stack, until):
+    first = Dashboard("digits", **pluto.options)
+    stack.callback(first.close)
+    first.set(tx_gain_db=-33)
+    first.show(samples.digits()[0][4])
+    first.engine.watch(3600)
+    assert until(lambda: first.engine.round).contest.ours.verdicts[0] == "4"
+    assert pluto.tx.gain_db == -33
+    for mistake in (np.zeros((8, 8)), np.zeros((3, 8, 8), np.uint8), "missing.png"):
+        with pytest.raises(SemlinkError):
+            first.show(mistake)
+    stack.callback(Dashboard("digits").close)
+    assert pluto.is_silent()
