@@ -94,9 +94,10 @@ async def takes_new_weights_from_a_hesitant_master(dut):
     writer = bench.bus.write_if
     for channel in (writer.aw_channel, writer.w_channel, writer.b_channel):
         channel.set_pause_generator(pauses(0.3, longest=4))
-    await bench.load(-1)
-    assert await with_timeout(bench.bus.read_dword(0), 20 * CLOCK_NS, "ns") == 0
-    await bench.check(-1)
+    for bundle in reversed(range(len(bench.case["writes"]))):
+        await bench.load(bundle)
+        assert await with_timeout(bench.bus.read_dword(0), 20 * CLOCK_NS, "ns") == 0
+        await bench.check(bundle)
 
 
 @cocotb.test()

@@ -10,10 +10,15 @@ from semlink_hw.synth import primitive_model
 RATE = "sustains_its_estimate"
 
 
-def test_one_build_serves_two_sets_of_weights(tmp_path):
+def test_one_build_serves_any_weights(tmp_path):
     bundles = [
-        encoder_bundle(every_layer, tmp_path / str(seed), seed=seed, cycles=300) for seed in (0, 1)
+        encoder_bundle(every_layer, tmp_path / str(seed), seed=seed, cycles=300)
+        for seed in range(3)
     ]
+    # The last set drives the accumulators to both of their limits.
+    for step in bundles[-1].encoder.steps:
+        if (weight := step.weights.get("weight")) is not None:
+            weight[..., ::2], weight[..., 1::2] = 7, -7
     run_bench(bundles, tmp_path)
 
 
