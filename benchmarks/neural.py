@@ -32,11 +32,12 @@ def main() -> None:
             arrived = [rng.choice([-1.0, 1.0], (TILES, manifest.latents * manifest.latent_bits))]
         else:
             arrived = [rng.normal(0, 0.7, (TILES, manifest.latents)), np.full((TILES, 1), 10.0)]
+        judge = microseconds_per_tile(bundle.classifier, tiles) if bundle.classifier else np.nan
         print(
             f"{name:14}{microseconds_per_tile(bundle.encoder, tiles):9.0f}"
             f"{microseconds_per_tile(bundle.decoder, *arrived):9.0f}"
             f"{microseconds_per_tile(bundle.decoder.on_numpy, *arrived):10.0f}"
-            f"{microseconds_per_tile(bundle.classifier, tiles) if bundle.classifier else np.nan:12.0f}"
+            f"{judge:12.0f}"
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
 
 import torch
@@ -12,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy
 from semlink.bundle import Framing
 from semlink_models.channels import AnalogChannel, DigitalChannel
 from semlink_models.fit import Examples, Stage, Task
-from semlink_models.layers import clip_weights, fit_ranges, set_quantised
+from semlink_models.layers import clip_weights, fit_ranges, freeze, set_quantised
 
 SNR_RANGE_DB = (-10.0, 40.0)
 
@@ -64,7 +65,7 @@ class Autoencoder(Task):
             fit_ranges(self.encoder, self.tensor(sample))
         self.ranges_fitted.fill_(stage.quantised)
         set_quantised(self.encoder, stage.quantised)
-        self.encoder.requires_grad_(stage.trains_encoder)
+        freeze(self.encoder, stage.frozen_layers if stage.trains_encoder else math.inf)
 
     def constrain(self, stage: Stage) -> None:
         if stage.clips_weights:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from semlink.bundle import Framing
 from semlink.burst import Modulation
+from semlink.errors import SemlinkError
 from semlink.frames import failed_frames, pack_frames, soft_bits
 from semlink.modem.mapping import demodulate, modulate
 from semlink.neural.power import normalise_power
@@ -53,7 +54,9 @@ class DigitalChannel:
 
     def __call__(self, latents: Tensor, bits: int, framing: Framing) -> tuple[Tensor, Tensor]:
         """The expected value and the variance of each latent, which runs from 0 to 1."""
-        levels = (latents.detach() * (2**bits - 1)).round().long()
+        levels = (latents.detach().clamp(0, 1) * (2**bits - 1)).round().long()
+        if (latents - levels / (2**bits - 1)).abs().max() > 1e-4:
+            raise SemlinkError(f"To train on bits, end the encoder in DigitalLatents({bits}).")
         places = torch.arange(bits - 1, -1, -1, device=latents.device)
         sent = 1.0 - 2 * (levels[..., None] >> places & 1).flatten(1)
         soft = sent * self._agreement(*sent.shape, framing).to(sent)

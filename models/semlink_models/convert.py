@@ -48,7 +48,7 @@ def to_network(module: nn.Module, inputs: Shapes) -> Network:
     with torch.no_grad():
         output = converter.run(*values, enable_io_processing=False)
     if converter.problems:
-        raise SemlinkError("\n".join(["The NumPy interpreter cannot run:", *converter.problems]))
+        raise SemlinkError("\n".join(converter.problems))
     if len(output) != 1 or not isinstance(output[0], Value):
         raise SemlinkError("The network must return one tensor, which depends on its input.")
     network = Network(tuple(inputs), converter.lowering.finish(output[0]))
@@ -82,7 +82,8 @@ class _Converter(Interpreter):
             return RULES[name](self.lowering, *args, **kwargs)
         except Unsupported as problem:
             way_round = str(problem) or next(v for key, v in WAYS_ROUND.items() if key in name)
-            self.problems[f"- {_layer(node)}, which does `{name}`: {way_round}."] = None
+            fault = f"the NumPy interpreter cannot run this `{name}`"
+            self.problems[f"{_layer(node)}: {fault}; {way_round}."] = None
             return torch.utils._pytree.tree_map_only(
                 Tensor, lambda x: Value("", x.shape, channels_last(x.ndim)), result
             )
@@ -91,7 +92,7 @@ class _Converter(Interpreter):
 def _layer(node: Node) -> str:
     *_, (path, kind) = node.meta["nn_module_stack"].values()
     kind = kind.rpartition(".")[2]
-    return f"layer {path} ({kind})" if path else f"{kind}.forward"
+    return f"{path or 'forward'} ({kind})"
 
 
 @torch.no_grad()

@@ -120,7 +120,8 @@ class TransformerBlock(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         normal = self.norm(tokens)
-        tokens = tokens + self.attention(normal, normal, normal, need_weights=False)[0]
+        # With `need_weights=False`, PyTorch picks a kernel that trains far slower on a CPU.
+        tokens = tokens + self.attention(normal, normal, normal, average_attn_weights=False)[0]
         return tokens + self.mlp(tokens)
 
 

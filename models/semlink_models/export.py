@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,11 +34,13 @@ def check(encoder: nn.Module, decoder: nn.Module, tile_shape: TileShape) -> list
     gives. `tile_shape` is `(height, width, channels)`.
     """
     problems: list[str] = []
-    with _noted_in(problems):
+    with _modes_kept(encoder, decoder), _noted_in(problems):
         latents = Latents.of(encoder, tile_shape)
         with _noted_in(problems), tempfile.TemporaryDirectory() as folder:
             write_qonnx(encoder, tile_shape, Path(folder, QONNX))
-            problems += finn.check(Path(folder, QONNX))
+            # FINN names a node, as in "Gelu 'encoder.3#4'"; the user knows a layer.
+            faults = finn.check(Path(folder, QONNX))
+            problems += [re.sub(r"^(\w+) '(.*?)#\d+'", r"\2 (\1)", fault) for fault in faults]
         _decoder_network(decoder, latents, tile_shape)
     return problems
 
@@ -64,26 +67,25 @@ def make_bundle(
     bits to a rate of up to 0.8. The encoder is folded to sustain `cycles` a tile, or else to be
     as fast as fits. `variants` are further decoders.
     """
-    folder, latents = Path(folder), Latents.of(encoder, tile_shape)
+    folder, variants = Path(folder), variants or {}
+    with _modes_kept(encoder, decoder, classifier, *variants.values()):
+        latents = Latents.of(encoder, tile_shape)
+        networks = {DECODER: _decoder_network(decoder, latents, tile_shape)}
+        for name, variant in variants.items():
+            networks[VARIANTS.replace("*", name)] = _decoder_network(variant, latents, tile_shape)
+        if classifier is not None:
+            networks[CLASSIFIER] = _classifier_network(classifier, classes, tile_shape)
     if latents.signed and code:
         raise SemlinkError("A polar code carries unsigned latents. End the encoder in a QuantReLU.")
     bits = latents.count * latents.bits
-    framing = (
-        None
-        if latents.signed
-        else (code or Code(tiles_per_frame=max(1, 1600 // bits))).framing(bits)
-    )
-
-    networks = {DECODER: _decoder_network(decoder, latents, tile_shape)}
-    for name, variant in (variants or {}).items():
-        networks[VARIANTS.replace("*", name)] = _decoder_network(variant, latents, tile_shape)
-    if classifier is not None:
-        networks[CLASSIFIER] = _classifier_network(classifier, classes, tile_shape)
+    code = code or Code(tiles_per_frame=max(1, 1600 // bits))
+    framing = None if latents.signed else code.framing(bits)
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".semlink-", dir=folder) as scratch:
         draft = Path(scratch)
-        write_qonnx(encoder, tile_shape, draft / QONNX)
+        with _modes_kept(encoder):
+            write_qonnx(encoder, tile_shape, draft / QONNX)
         networks[ENCODER] = finn.streamline(draft / QONNX)
         for name, network in networks.items():
             network.save(draft / name)
@@ -175,7 +177,7 @@ def _decoder_network(decoder: nn.Module, latents: Latents, tile_shape: TileShape
     drawn = network(*(np.zeros((1, *shape)) for shape in inputs.values())).shape[1:]
     if drawn != tuple(tile_shape):
         raise SemlinkError(
-            f"The decoder draws tiles of {drawn}, channels last, and the encoder takes {tile_shape}."
+            f"The decoder draws {drawn}, channels last, and the encoder takes {tile_shape}."
         )
     return _halved(network)
 
@@ -192,7 +194,7 @@ def _classifier_network(
 
 
 def _halved(network: Network) -> Network:
-    """Store the large weights as float16, which halves a bundle and costs under 0.001 dB."""
+    """Store the large weights as float16, whose rounding is far below a grey level."""
 
     def stored(weight: Any) -> Any:
         suits = weight.size > 4096 and 1e-3 < abs(weight).max() < 1e4
@@ -202,6 +204,17 @@ def _halved(network: Network) -> Network:
         replace(s, weights={k: stored(w) for k, w in s.weights.items()}) for s in network.steps
     )
     return Network(network.inputs, tuple(steps))
+
+
+@contextmanager
+def _modes_kept(*networks: object) -> Iterator[None]:
+    """Export needs evaluation mode, in which the user's later training would quietly go wrong."""
+    modes = {m: m.training for n in networks if isinstance(n, nn.Module) for m in n.modules()}
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
 
 
 @contextmanager

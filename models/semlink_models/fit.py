@@ -33,6 +33,7 @@ class Stage:
     loss: str = "log_mse"
     quantised: bool = True
     trains_encoder: bool = True
+    frozen_layers: int = 0  # of the encoder's first ones, while the rest of it trains
     clips_weights: bool = False
 
 
@@ -103,8 +104,7 @@ def fit(
 ) -> None:
     """Train `task` in place, going on from `checkpoint` if it exists. It ends up on the CPU."""
     task.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
-    optimiser = _Optimiser(task, schedule)
-    done = _restore(checkpoint, task, optimiser) if checkpoint and checkpoint.exists() else 0
+    optimiser, done = _resume(checkpoint, task, schedule)
     batch = min(schedule.batch, len(training))
     steps_per_epoch = len(training) // batch
     plan = list(_plan(schedule.stages, steps_per_epoch))
@@ -119,7 +119,7 @@ def fit(
                 order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
             if stage is not current:
                 task.train().begin(current := stage, training[order[:256]])
-            torch.manual_seed(schedule.seed << 32 | step)
+            torch.manual_seed(schedule.seed * 1_000_003 + step)
             loss = task.loss(stage, training[order[place * batch :][:batch]])
             if not loss.isfinite():
                 raise SemlinkError(f"Training diverged in epoch {epoch + 1}. Lower the rate.")
@@ -138,7 +138,7 @@ def fit(
                 epochs = f"{done / steps_per_epoch:.3g} of {schedule.epochs:.3g}"
                 announce(f"Epoch {epochs}: validation {score}")
             advance(1)
-    task.cpu().eval()
+    task.cpu().eval().requires_grad_(True)
 
 
 def _plan(stages: Sequence[Stage], steps_per_epoch: int) -> Iterator[tuple[Stage, float]]:
@@ -187,10 +187,14 @@ def _save(path: Path, task: Task, optimiser: _Optimiser, steps: int) -> None:
         np.savez(scratch, steps=steps, **{k: v.cpu().numpy() for k, v in state.items()})
 
 
-def _restore(path: Path, task: Task, optimiser: _Optimiser) -> int:
+def _resume(path: Path | None, task: Task, schedule: Schedule) -> tuple[_Optimiser, int]:
+    """The optimiser, and how many steps it has made."""
+    if not (path and path.exists()):
+        return _Optimiser(task, schedule), 0
     with np.load(path, allow_pickle=False) as arrays:
         state = {tuple(key.split("/")): torch.tensor(arrays[key]) for key in arrays}
     task.load_state_dict({key[1]: value for key, value in state.items() if key[0] == "task"})
+    optimiser = _Optimiser(task, schedule)  # only now: loading makes Brevitas replace parameters
     for number, part in enumerate(optimiser.parts):
         saved = part.state_dict()
         for key, value in state.items():
@@ -200,4 +204,4 @@ def _restore(path: Path, task: Task, optimiser: _Optimiser) -> int:
                     value = value.contiguous(memory_format=torch.channels_last)
                 saved["state"].setdefault(int(key[1]), {})[key[2]] = value
         part.load_state_dict(saved)
-    return int(state["steps",])
+    return optimiser, int(state["steps",])

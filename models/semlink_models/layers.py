@@ -89,6 +89,19 @@ def set_quantised(encoder: nn.Module, quantised: bool) -> None:
         proxy.disable_quant = not quantised
 
 
+def freeze(encoder: nn.Module, layers: float) -> None:
+    """Hold the first `layers` convolutions or dense layers still, with their activations."""
+    passed = 0
+    for module in encoder.modules():
+        passed += _multiplies(module)
+        for parameter in module.parameters(recurse=False):
+            parameter.requires_grad_(passed > layers or layers == 0)
+
+
+def _multiplies(layer: nn.Module) -> bool:
+    return isinstance(layer, nn.Conv2d | nn.Linear)
+
+
 @torch.no_grad()
 def clip_weights(encoder: nn.Module) -> None:
     """Hold each wide filter within 2.3 times its RMS, as its largest weight sets its step size.
@@ -96,7 +109,7 @@ def clip_weights(encoder: nn.Module) -> None:
     That more than halves the rounding noise of 4-bit weights.
     """
     for layer in encoder.modules():
-        if isinstance(layer, qnn.QuantConv2d | qnn.QuantLinear) and layer.weight[0].numel() > 150:
+        if _multiplies(layer) and layer.weight.requires_grad and layer.weight[0].numel() > 150:
             axes = tuple(range(1, layer.weight.ndim))
             limit = 2.3 * layer.weight.square().mean(axes, keepdim=True).sqrt()
             layer.weight.clamp_(-limit, limit)

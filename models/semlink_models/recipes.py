@@ -31,8 +31,9 @@ FLIPPING = DigitalChannel(ber=0.004, flipped_share=0.15, failed_share=0.1, snr_d
 AWGN_OR_FADING = AnalogChannel(snr_db=(0, 20), faded_share=0.1)
 RAYLEIGH_35, RAYLEIGH_15 = (AnalogChannel((snr, snr), faded_share=1) for snr in (35, 15))
 
-# Each recipe trains in floating point first, which is faster. It ends with the encoder held still,
-# since a 4-bit weight near a boundary flips to and fro however low the learning rate is.
+# Each recipe trains in floating point first, which is faster. It ends by holding the encoder still,
+# layer by layer or all at once: a 4-bit weight near a boundary flips to and fro at any learning
+# rate, and what follows it can only allow for its rounding once that stays put.
 RECIPES = {
     "digits": Recipe(
         "digits",
@@ -75,8 +76,8 @@ RECIPES = {
         code=Code(systematic=False, crc_bits=0, decision_llr=None),
         schedule=Schedule(
             (
-                Stage(12, (1e-3, 1e-3), CLEAN, "bce", quantised=False),
-                Stage(2, (1e-3, 1e-3), CLEAN, "bce"),
+                Stage(13, (1e-3, 1e-3), CLEAN, "bce", quantised=False),
+                Stage(1, (1e-3, 1e-3), CLEAN, "bce"),
                 Stage(1, (1e-3, 1e-3), CLEAN, "bce", trains_encoder=False),
             ),
             batch=50,
@@ -104,8 +105,13 @@ RECIPES = {
         schedule=Schedule(
             (
                 Stage(26, (2e-3, 8e-4), AWGN_OR_FADING, quantised=False, clips_weights=True),
-                Stage(11, (8e-4, 1e-4), AWGN_OR_FADING, clips_weights=True),
-                Stage(3, (1.5e-4, 0), AWGN_OR_FADING, trains_encoder=False),
+                Stage(4, (8e-4, 5.5e-4), AWGN_OR_FADING, clips_weights=True),
+                Stage(2, (7e-4, 6e-4), AWGN_OR_FADING, frozen_layers=1, clips_weights=True),
+                Stage(2, (6e-4, 5e-4), AWGN_OR_FADING, frozen_layers=2, clips_weights=True),
+                Stage(2, (5e-4, 4e-4), AWGN_OR_FADING, frozen_layers=3, clips_weights=True),
+                Stage(1, (4e-4, 3.5e-4), AWGN_OR_FADING, frozen_layers=4, clips_weights=True),
+                Stage(1, (3.5e-4, 3e-4), AWGN_OR_FADING, frozen_layers=5, clips_weights=True),
+                Stage(5, (3e-4, 0), AWGN_OR_FADING, trains_encoder=False),
             ),
             batch=48,
         ),
@@ -119,13 +125,16 @@ RECIPES = {
         starts_from="photo",
         schedule=Schedule(
             (
-                Stage(3, (1.5e-3, 7e-4), CLEAN, quantised=False, clips_weights=True),
-                Stage(2, (7e-4, 2e-4), FLIPPING, clips_weights=True),
-                Stage(1, (3e-4, 0), FLIPPING, trains_encoder=False),
+                Stage(1.5, (1.5e-3, 8e-4), CLEAN, quantised=False, clips_weights=True),
+                Stage(0.5, (8e-4, 6e-4), CLEAN, frozen_layers=2, clips_weights=True),
+                Stage(0.5, (6e-4, 4e-4), FLIPPING, frozen_layers=4, clips_weights=True),
+                Stage(1.5, (6e-4, 0), FLIPPING, trains_encoder=False),
             ),
             batch=48,
         ),
-        variants={"clean": Schedule((Stage(1, (1e-3, 0), CLEAN, trains_encoder=False),), batch=48)},
+        variants={
+            "clean": Schedule((Stage(0.5, (5e-4, 0), CLEAN, trains_encoder=False),), batch=48)
+        },
     ),
     # The paper trains 150 epochs on each channel, which `--epochs 300` does.
     "photo-paper": Recipe(
@@ -136,10 +145,10 @@ RECIPES = {
         snr_range_db=(-10, 40),
         schedule=Schedule(
             (
-                Stage(4, (2e-3, 2e-3), RAYLEIGH_35, "mse", quantised=False),
-                Stage(2, (2e-3, 2e-3), RAYLEIGH_15, "mae", quantised=False),
-                Stage(1, (2e-3, 5e-4), RAYLEIGH_15, "mae"),
-                Stage(1, (5e-4, 0), RAYLEIGH_15, "mae", trains_encoder=False),
+                Stage(2, (2e-3, 2e-3), RAYLEIGH_35, "mse", quantised=False),
+                Stage(1, (2e-3, 2e-3), RAYLEIGH_15, "mae", quantised=False),
+                Stage(0.25, (2e-3, 2e-3), RAYLEIGH_15, "mae"),
+                Stage(0.75, (2e-3, 0), RAYLEIGH_15, "mae", trains_encoder=False),
             ),
             batch=32,
             optimiser="adam",

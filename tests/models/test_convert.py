@@ -69,8 +69,8 @@ def test_every_layer_at_fault_is_named_with_a_way_round():
     )
     with pytest.raises(SemlinkError) as refusal:
         to_network(module, {"x": (4, 8, 8)})
-    lines = str(refusal.value).splitlines()[1:]
-    assert [line.split()[2] for line in lines] == ["0", "2", "3", "4", "5"]
+    lines = str(refusal.value).splitlines()
+    assert [line.split()[0] for line in lines] == ["0", "2", "3", "4", "5"]
     assert "dilation" in lines[0] and "nearest" in lines[1] and "Mish" in lines[2]
 
 
