@@ -12,8 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from semlink.live import audience
 from semlink.live.engine import Engine
-from semlink.live.rig import Setup
 from semlink.live.server import serving
+from semlink.live.setup import Setup
 from semlink.radio import RadioSettings
 from semlink_sim.pluto.bench import Bench
 from semlink_sim.pluto.channel import Channel

@@ -96,6 +96,23 @@ def test_every_choice_on_the_menu_runs(start):
         assert viewer.round(model=model)["ours"]["psnr_db"] > 15
 
 
+def test_a_users_own_codec_runs_and_its_file_is_run_once(start, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text("""
+from semlink.codecs.learned import AnalogCodec, CodecInfo
+
+def codec():
+    print("made")
+    info = CodecInfo("mine", "ab" * 8, (32, 32, 3), 1536)
+    encode = lambda tiles: tiles.reshape(len(tiles), -1) - 127.5
+    return AnalogCodec(info, encode, lambda y, _: y.reshape(-1, 32, 32, 3) * 0.3 + 0.5, (0, 20))
+""")
+    engine, viewer, _ = start(f"{tmp_path}/mine.py:codec", size=32)
+    round_ = viewer.round()
+    assert round_["ours"]["symbols"] == round_["classical"]["symbols"] == 1536
+    assert capsys.readouterr().out == "made\n"
+    assert start(engine.setup.first[1])[0].menu.models[0] == "mine"
+
+
 def test_the_gain_slider_moves_a_real_radio_and_stop_silences_it(pluto, start):
     engine, viewer, _ = start(**pluto.options)
     assert pluto.is_silent()  # Nobody is watching yet.
@@ -208,7 +225,7 @@ def test_bad_messages_get_a_notice_and_change_nothing(start):
 def test_python_ends_and_the_radio_is_silenced_though_the_engine_is_left_open(pluto):
     script = f"""
 from semlink.live.engine import Engine
-from semlink.live.rig import RadioSettings, Setup
+from semlink.live.setup import RadioSettings, Setup
 engine = Engine(Setup("digits", baseline="qam256", **{pluto.options!r}))
 engine.watch(3600)
 while engine.round is None:

@@ -23,7 +23,7 @@ def run(tmp_path):
         folder = {"metadata": {"path": tmp_path}}
         NotebookClient(notebook, timeout=None, startup_timeout=300, resources=folder).execute()
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        texts = [output.get("text") or output.data["text/plain"] for output in outputs]
+        texts = [output.get("text") or output.data.get("text/plain", "") for output in outputs]
         return "\n".join(texts), {kind for output in outputs for kind in output.get("data", {})}
 
     return execute

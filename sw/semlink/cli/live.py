@@ -12,7 +12,7 @@ from semlink.cli.radio_options import radio_options
 
 
 @click.command()
-@click.option("--model", default="photo", help="The bundle to start with: a name or a folder.")
+@click.option("--model", default="photo", help="A bundle's name or folder, or FILE.py:FUNCTION.")
 @options.fpga_option
 @options.radio_option
 @click.option("--tx-radio", metavar="URI", help="The transmitting one of two radios.")
@@ -38,8 +38,8 @@ def live(host: str, port: int, browser: bool, tx_radio: str | None, **setup: Any
     import webbrowser
 
     from semlink.live.engine import Engine
-    from semlink.live.rig import Setup
     from semlink.live.server import serving
+    from semlink.live.setup import Setup
     from semlink.progress import announce
 
     if bool(tx_radio) != bool(setup["rx_radio"]) or (tx_radio and setup["radio"] != "awgn"):

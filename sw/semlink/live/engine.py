@@ -16,8 +16,9 @@ from PIL import Image
 from semlink.errors import SemlinkError
 from semlink.live.controls import SIDES, Controls
 from semlink.live.pictures import Pacer, compose
-from semlink.live.rig import Contest, Rig, Setup, is_real, survey
-from semlink.progress import announcing_to
+from semlink.live.rig import Contest, Rig
+from semlink.live.setup import Setup, is_real, survey
+from semlink.progress import announcing_to, console
 from semlink.radio.exits import on_every_exit
 
 MAX_FPS = 20  # more would only heat the machine
@@ -206,6 +207,8 @@ class Engine:
     def _hear(self, message: str) -> None:
         if self.status.name == "loading" and self._rig.model is None:
             self._report("loading", message)
+        elif self._closed or self._watched_until_s is None:
+            console.print(message)  # It may say that the radio could not be silenced.
         else:
             self.warning = Status("warning", message)
             self.news.set()

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from semlink import samples
 from semlink.codecs.seam import CodecInfo
 from semlink.images import Pictures
-from semlink.images.pictures import PictureLike, read_picture
+from semlink.images.pictures import PictureLike, Resampling, read_picture
 from semlink.images.sources import PictureSource
 from semlink.live.controls import SIDES
 
@@ -37,7 +37,7 @@ def compose(image: Image.Image | None, sample: int, side: int, info: CodecInfo) 
     """
     if info.tiled:
         image = image or Image.fromarray(_photos()[sample % len(_photos())])
-        return _fitted(ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS), info)
+        return _fitted(ImageOps.fit(image, (side, side), Resampling.LANCZOS), info)
     digits, _ = _digits()
     places = (37 * (sample + place) % len(digits) for place in range(info.tiles_per_frame))
     first, *rest = (Image.fromarray(digits[place]) for place in places)

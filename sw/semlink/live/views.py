@@ -76,7 +76,7 @@ def describe_round(round_: Round) -> tuple[Fields, bytes]:
         "tiled": ours.traffic.info.tiled,
         "verdict": verdicts(sent[:1], ours.traffic.info)[0],
         "rate_hz": scope.rate_hz,
-        "spectrum_db": scope.spectrum_db.round(1).tolist(),
+        "spectrum_db": np.nan_to_num(scope.spectrum_db).round(1).tolist(),
         "ours": _describe_link(round_, "ours", ours, scope),
         "classical": _describe_link(round_, "classical", classical, contest.scopes[1]),
     }

@@ -13,16 +13,17 @@ import traitlets
 from numpy.typing import NDArray
 from PIL import Image
 
+from semlink.codecs import Model
 from semlink.errors import SemlinkError
 from semlink.live import assets
 from semlink.live.audience import Audience
 from semlink.live.engine import Engine
 from semlink.live.pictures import keep
-from semlink.live.rig import Setup
+from semlink.live.setup import Setup
 
 
 class Dashboard(anywidget.AnyWidget):
-    """The page of `semlink live`. The keywords are the fields of `semlink.live.rig.Setup`.
+    """The page of `semlink live`. The keywords are the fields of `semlink.live.setup.Setup`.
 
     It runs while it is on display. Making another closes this one, so that a cell can be run again
     without two dashboards fighting over one FPGA and one radio.
@@ -32,10 +33,10 @@ class Dashboard(anywidget.AnyWidget):
     _markup = traitlets.Unicode(assets.markup()).tag(sync=True)
     _open: ClassVar[ExitStack] = ExitStack()
 
-    def __init__(self, model: str | Path = "photo", **options: Any) -> None:
+    def __init__(self, model: Model = "photo", **options: Any) -> None:
         self._parts = ExitStack()
         self._open.close()
-        self.engine = self._parts.enter_context(closing(Engine(Setup(str(model), **options))))
+        self.engine = self._parts.enter_context(closing(Engine(Setup(model, **options))))
         self._audience = self._parts.enter_context(closing(Audience(self.engine)))
         super().__init__()
         self._open.callback(self.close)

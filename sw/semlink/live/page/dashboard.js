@@ -79,8 +79,8 @@ export class Dashboard {
     if (this.sliding && state.dial) this.slide();
     if (this.settled) this.showControls(state);
     this.ask();
-    if (state.notice) this.notify(state.notice);
     this.showStatus(state);
+    if (state.notice) this.notify(state.notice);
     if (state.round) this.showRound(state.round, bytes.subarray(length));
   }
 
@@ -128,7 +128,9 @@ export class Dashboard {
 
   showStatus({ status, text, elapsed_s }) {
     const loading = status === "loading";
-    this.find("#app").dataset.status = status;
+    const { dataset } = this.find("#app");
+    if (dataset.status === "waiting" && status === "running") this.notify(""); // The fault is over.
+    dataset.status = status;
     if (this.find("#status").textContent !== STATUSES[status]) this.find("#status").textContent = STATUSES[status];
     this.find("#banner").hidden = !text;
     this.find("#banner").classList.toggle("warn", !loading);
