@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests run one process to a core, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
-.PHONY: setup demo test lint test-slow proof soak
+.PHONY: setup demo test lint test-board test-install test-arm test-slow proof soak
 
 setup: .venv/ready
 
@@ -29,6 +29,15 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+test-board: setup
+	scripts/test-board-image
+
+test-install: setup
+	scripts/test-plain-install
+
+test-arm: setup
+	scripts/test-arm
 
 test-slow: setup
 	$(PYTEST) -m slow --timeout 3600

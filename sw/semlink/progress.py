@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from rich.console import Console
-from rich.progress import Progress
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
@@ -34,6 +33,11 @@ def announcing_to(listener: Callable[[str], None]) -> Iterator[None]:
 @contextmanager
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal; yields the function that advances it. Bars must not be nested."""
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    if not console.is_terminal:
+        yield lambda amount: None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=console, transient=True) as bar:
         task = bar.add_task(description, total=total)
         yield lambda amount: bar.advance(task, amount)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from semlink import metrics, samples
+
+skimage = pytest.importorskip("skimage.metrics", reason="the outside reference")
 
 
 @pytest.mark.parametrize(
@@ -15,10 +16,11 @@ def test_psnr_and_ssim_equal_scikit_images(height, width, channels):
     wang = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
     pairs = list(zip(sent, received, strict=True))
     assert metrics.ssim(sent, received) == pytest.approx(
-        [structural_similarity(*p, data_range=255, channel_axis=2, **wang) for p in pairs], abs=1e-4
+        [skimage.structural_similarity(*p, data_range=255, channel_axis=2, **wang) for p in pairs],
+        abs=1e-4,
     )
     assert metrics.psnr_db(metrics.squared_error(sent, received) / sent[0].size) == pytest.approx(
-        [peak_signal_noise_ratio(*pair) for pair in pairs]
+        [skimage.peak_signal_noise_ratio(*pair) for pair in pairs]
     )
 
 
