@@ -8,7 +8,9 @@ import click
 
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 model_option = click.option(
-    "--model", default="digits", help="A bundle's name or folder, or a baseline's name."
+    "--model",
+    default="digits",
+    help="A bundle's name or folder, a baseline's name, or FILE.py:FUNCTION.",
 )
 fpga_option = click.option("--fpga", default="model", help="model, sim, board or tcp://HOST:PORT.")
 radio_option = click.option(

@@ -7,6 +7,7 @@ from pathlib import Path
 from semlink.baselines import is_baseline, open_baseline
 from semlink.bundle import Bundle
 from semlink.codecs.learned import bundle_codec
+from semlink.codecs.scripts import is_script, script_codec
 from semlink.codecs.seam import Codec
 from semlink.errors import SemlinkError
 from semlink.fpga import open_fpga
@@ -20,6 +21,8 @@ def open_codec(model: Model, fpga: str, radio: str = "awgn") -> tuple[Codec, Fpg
 
     A baseline's modes are made for the channel of `radio`.
     """
+    if isinstance(model, str) and is_script(model):
+        model = script_codec(model)
     if isinstance(model, str) and is_baseline(model):
         model = open_baseline(model, radio=radio)
     if isinstance(model, str | Path):
