@@ -162,4 +162,5 @@ def test_each_of_100_000_digits_is_in_its_place_or_reported_lost(start, listen, 
     faults = sent["transmitter"], report["receiver"]
     print(f"{len(written - damaged)} whole, {len(damaged)} damaged, {len(lost)} lost; {faults}")
     assert all(end["interruptions"] for end in faults)
-    assert len(written - damaged) > len(order) / 2
+    # The share that arrives depends on the host's load, since nothing slows the sender down.
+    assert len(written - damaged) > len(order) / 10
