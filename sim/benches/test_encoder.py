@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from encoder_cases import drawn, encoder_bundle, every_layer, odd_windows, run_bench
-from semlink.bundle import Bundle
+from semlink.bundle import Bundle, shipped_bundles
 from semlink_hw.finn import encoder_rtl
 from semlink_hw.synth import primitive_model
 
@@ -41,8 +41,6 @@ def test_other_shapes_are_exact_and_as_fast_as_estimated(case, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["digits", "digits-paper", "photo", "photo-digital", "photo-paper"]
-)
+@pytest.mark.parametrize("name", shipped_bundles())
 def test_shipped_encoders_are_exact_and_as_fast_as_estimated(name, tmp_path):
     run_bench([Bundle.open(name)], tmp_path, only=RATE)

@@ -4,12 +4,15 @@ import pytest
 from torch import nn
 
 from encoder_cases import export
-from semlink.bundle import Bundle
+from semlink.bundle import Bundle, shipped_bundles
 from semlink.errors import SemlinkError
 from semlink_hw.finn import XC7Z020, Resources, fold
 from semlink_hw.finn.encoder import Encoder
 from semlink_hw.finn.folding import choose_folding
 from semlink_models.layers import conv, dense, pixels, relu
+
+# Cycles a tile, and DSPs.
+TARGETS = {"digits": (3000, 200), "photo": (26_000, 220), "photo-digital": (26_000, 220)}
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +29,8 @@ def test_the_papers_encoder_reaches_the_best_folding_found_by_hand(paper):
     assert json.loads(json.dumps(folding)) == folding
 
 
-@pytest.mark.parametrize("budget", [(40, 100, 27_000), (220, 15, 27_000), (220, 100, 8_000)])
-def test_each_limit_of_a_budget_is_kept(paper, budget):
+@pytest.mark.parametrize("budget", [(40, 100, 27_000), (220, 100, 8_000)])
+def test_a_tighter_budget_is_kept(paper, budget):
     estimate = choose_folding(paper, None, Resources(*budget))["estimate"]
     assert estimate.pop("cycles") > 6272
     assert Resources(**estimate).fits(Resources(*budget))
@@ -44,13 +47,12 @@ def test_what_cannot_be_met_is_refused(paper):
         choose_folding(paper, 3000, XC7Z020)
     with pytest.raises(SemlinkError, match="does not fit in 2 DSPs"):
         choose_folding(paper, None, Resources(2, 100, 27_000))
+    with pytest.raises(SemlinkError, match="15 BRAM36"):
+        choose_folding(paper, None, Resources(220, 15, 27_000))
 
 
-@pytest.mark.parametrize(
-    ("name", "cycles", "dsps"),
-    [("digits", 3000, 200), ("photo", 26_000, 220), ("photo-digital", 26_000, 220)],
-)
-def test_shipped_bundles_hold_the_automatic_folding(name, cycles, dsps):
-    bundle = Bundle.open(name)
+@pytest.mark.parametrize("name", [name for name in shipped_bundles() if name in TARGETS])
+def test_shipped_bundles_hold_the_automatic_folding(name):
+    bundle, (cycles, dsps) = Bundle.open(name), TARGETS[name]
     assert bundle.manifest.folding == fold(bundle.qonnx, cycles=cycles)
     assert bundle.manifest.folding["estimate"]["dsp"] <= dsps

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +65,11 @@ def _confirm(exported: ModelWrapper, network: Network, tile_shape: tuple[int, in
 
 
 class _Reader:
-    """Walks the graph in order. Transposes and reshapes move no data in hardware, so for each
-    of the graph's tensors it keeps the stream, and where in that stream each element lies."""
+    """Walks the graph in order.
+
+    Transposes and reshapes move no data in hardware. So for each of the graph's tensors it keeps
+    the stream that carries it, and the place of each element in that stream.
+    """
 
     def __init__(self, model: ModelWrapper) -> None:
         self.model = model
@@ -81,8 +84,10 @@ class _Reader:
     def read(self, node: NodeProto) -> None:
         if node.op_type in RESHAPES:
             self._rearrange(node)
+        elif node.op_type == "MatMul" and self.model.get_tensor_shape(node.output[0])[2:]:
+            self._conv(node)
         elif node.op_type == "MatMul":
-            self._product(node)
+            self._dense(node)
         elif node.op_type == "MultiThreshold":
             self._threshold(node)
         elif node.op_type == "MaxPoolNHWC":
@@ -128,41 +133,46 @@ class _Reader:
             )
         return stream
 
-    def _product(self, node: NodeProto) -> None:
+    def _conv(self, node: NodeProto) -> None:
+        window = self.model.find_producer(node.input[0])
+        if window.op_type == "Im2Col":
+            names = ("kernel_size", "stride", "pad_amount")
+            kernel, stride, padding = (attribute(window, name)[0] for name in names)
+        else:  # a plain 1x1 convolution
+            window, kernel, stride, padding = node, 1, 1, 0
+        x = self._stream(window.input[0])
+        layer = replace(
+            self._product(node, "conv", x), kernel=kernel, stride=stride, padding=padding
+        )
+        weight = self.model.get_initializer(node.input[1]).reshape(kernel, kernel, x.channels, -1)
+        options = {"stride": stride, "padding": padding}
+        self._emit(node, layer, options, {"weight": weight.astype(np.int8)})
+
+    def _dense(self, node: NodeProto) -> None:
+        x = self.streams[node.input[0]]
+        layer = self._product(node, "dense", x)
+        # Its rows are put in the order of the stream, however the graph flattened the input.
+        order = np.argsort(self.places[node.input[0]].ravel())
+        weight = self.model.get_initializer(node.input[1])[order]
+        flat = f"{layer.name}_input"
+        self.steps.append(Step("reshape", (x.name,), flat, {"shape": [x.size]}))
+        self._emit(node, layer, {}, {"weight": weight.astype(np.int8)}, (flat,))
+
+    def _product(self, node: NodeProto, op: str, x: Tensor) -> Layer:
+        """A layer whose output has room for the sums of any weights of this shape."""
         weight = self.model.get_initializer(node.input[1])
         bits = self.model.get_tensor_datatype(node.input[1]).bitwidth()
-        shape = self.model.get_tensor_shape(node.output[0])
-        options = {}
-        if len(shape) == 2:
-            op, x = "dense", self.streams[node.input[0]]
-            weight = weight[np.argsort(self.places[node.input[0]].ravel())]
-            geometry = {}
-        else:
-            window = self.model.find_producer(node.input[0])
-            op, geometry = "conv", {"kernel": 1, "stride": 1, "padding": 0}
-            if window.op_type == "Im2Col":
-                names = zip(geometry, ("kernel_size", "stride", "pad_amount"), strict=True)
-                geometry = {ours: attribute(window, theirs)[0] for ours, theirs in names}
-            x = self._stream((window if window.op_type == "Im2Col" else node).input[0])
-            options = {key: geometry[key] for key in ("stride", "padding")}
         largest = max(x.high, -x.low)
-        # The widths come from the shape, so that any weights of that shape fit the hardware.
         bound = len(weight) * (2 ** (bits - 1) - 1) * largest
         bound = max(bound, 2 ** (bits + x.bits - 2))  # FINN wants room for one full product
+        shape = self.model.get_tensor_shape(node.output[0])
         output = self._tensor(op, (1, 1, *shape[1:])[-3:], -bound, bound)
         if np.abs(weight).sum(axis=0, dtype=np.float64).max() * largest > EXACT_SUMS:
             raise Uncompilable(
                 f"The sums of {output.name} could pass 2**24, and float32 would round them: "
                 "give it fewer inputs, or fewer bits in its weights or its input."
             )
-        layer = Layer(op, (x,), output, weight_bits=bits, **geometry)
-        inputs = (x.name,)
-        if op == "conv":
-            weight = weight.reshape(layer.kernel, layer.kernel, x.channels, -1)
-        else:
-            inputs = (f"{output.name}_input",)
-            self.steps.append(Step("reshape", (x.name,), *inputs, {"shape": [x.size]}))
-        self._emit(node, layer, options, {"weight": weight.astype(np.int8)}, inputs)
+        return Layer(op, (x,), output, weight_bits=bits)
 
     def _threshold(self, node: NodeProto) -> None:
         channels_first = attribute(node, "data_layout") != b"NHWC"
@@ -186,7 +196,7 @@ class _Reader:
     def _add(self, node: NodeProto) -> None:
         x, y = (self.streams[name] for name in node.input)
         places = [self.places[name] for name in node.input]
-        if x.shape != y.shape or not np.array_equal(*places):
+        if x.shape != y.shape or not np.array_equal(places[0], places[1]):
             raise Uncompilable(f"{x.name} and {y.name} are rearranged before they are added.")
         output = self._tensor("add", x.shape, x.low + y.low, x.high + y.high)
         self._emit(node, Layer("add", (x, y), output), {}, {})
