@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from math import prod
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 SLCR = range(0xF800_0000, 0xF800_0200)  # the Zynq's clock registers
 IO_PLL_CONTROL, CRYSTAL_MHZ = 0x108, 50
+_ACTIVATION = threading.RLock()  # pynq has one default device for all threads
 
 
 class Slave(Protocol):
@@ -112,6 +114,7 @@ class VirtualBoard(pynq.Device):
     def active(self) -> Iterator[None]:
         """Be pynq's default device for a while: its `Clocks` cannot be pointed at any other."""
         with (
+            _ACTIVATION,
             patch.object(pynq.Device, "_active_device", self, create=True),
             patch.object(pynq.Clocks, "_real_instance", _ClocksZynq(), create=True),
         ):

@@ -69,9 +69,8 @@ def test_analog_latents_are_signed(analog_bundle, libraries_for, rng):
 
 def test_two_boards_in_two_threads(bundle, archive, tiles):
     sent = tiles(2000)
-    boards = [open_sim(bundle, archive) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
-        for coded in pool.map(lambda fpga: fpga.encode(sent), boards):
+        for coded in pool.map(lambda _: open_sim(bundle, archive).encode(sent), range(2)):
             assert np.array_equal(coded, ModelFpga(bundle).encode(sent))
     assert not hasattr(pynq.Device, "_active_device")
 
