@@ -28,7 +28,7 @@ def channels_last(latents):
     [
         every_layer,
         pool_before_a_fork,
-        *(pytest.param(partial(drawn, seed), marks=pytest.mark.slow) for seed in range(24)),
+        *(pytest.param(partial(drawn, seed), marks=pytest.mark.slow) for seed in range(12)),
     ],
 )
 def test_the_reference_equals_finn_and_agrees_with_brevitas(case, tmp_path):

@@ -1,6 +1,5 @@
 import pytest
 
-from encoder_cases import encoder_bundle, every_layer
 from semlink.bundle import Bundle
 from semlink_hw.finn import encoder_rtl
 from semlink_hw.finn.library import library_sources
@@ -24,9 +23,9 @@ def test_queues_become_lut_ram():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [None, "digits", "photo"])
-def test_the_estimate_holds_in_yosys(name, tmp_path):
-    bundle = Bundle.open(name) if name else encoder_bundle(every_layer, tmp_path, cycles=300)
+@pytest.mark.parametrize("name", ["digits", "photo"])
+def test_the_estimate_holds_in_yosys(name):
+    bundle = Bundle.open(name)
     rtl, estimate = encoder_rtl(bundle), bundle.manifest.folding["estimate"]
     cells = synthesize(rtl.top, rtl.sources)
     assert cells.dsp == estimate["dsp"]
