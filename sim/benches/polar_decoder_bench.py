@@ -95,7 +95,7 @@ class Bench:
         self.source.send_nowait(self.program.pack(llr).ravel()[:beats].tolist())
 
     async def expect(self, llr):
-        """The next chunk must be the reference's decisions on `llr`. Returns when it ended."""
+        """The next chunk must be the reference's decisions on `llr`. Returns the cycle."""
         chunk = await with_timeout(self.sink.recv(), self.patience(len(llr)) * CLOCK_NS, "ns")
         beats = np.array(chunk.tdata, np.uint64)
         assert len(beats) == len(llr) * self.program.beats_out

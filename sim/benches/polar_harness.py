@@ -1,16 +1,17 @@
 """Runs the polar decoder's bench on a given design."""
 
+from functools import cache
 from pathlib import Path
 
-from amaranth import Signal
+from amaranth import Module, Signal
 from amaranth.back import verilog
-from amaranth.hdl import Module
 
 from simulator import simulate
 
 BENCH = Path(__file__).with_name("polar_decoder_bench.py")
 
 
+@cache  # the planted faults all run on one design
 def flat_verilog(decoder):
     """The decoder with a port for each field of its streams, which the AXI models need."""
     m = Module()

@@ -11,7 +11,8 @@ module polar_kernel (
   import "DPI-C" function int program_ends(input int at, input int word);
   import "DPI-C" function int beats_in(input int header);
   import "DPI-C" function int decode_frame(
-      input int words[PROGRAM_WORDS], input int beats, input longint in[256], output longint out[32]);
+      input int words[PROGRAM_WORDS], input int beats, input longint in[256],
+      output longint out[32]);
 
   enum {IDLE, FETCH, RECEIVE, DECODE, SEND} state;
   int words[PROGRAM_WORDS], at, count;

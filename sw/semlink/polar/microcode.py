@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -83,7 +84,7 @@ class Program:
 
     @property
     def beats_out(self) -> int:
-        return max(1, -(-self.k // LANES))
+        return -(-self.k // LANES)
 
     def pack(self, llr: NDArray[np.int8]) -> NDArray[np.uint64]:
         """Beats `(frames, beats_in)` for LLRs `(frames, N)` in steps of 0.5."""
@@ -132,15 +133,13 @@ def _encode(layout: Mapping[str, int], **fields: int) -> int:
 
 def _instructions(schedule: Sequence[Step], top: int) -> Iterator[int]:
     """A leaf rides on the step that computes its LLRs, and combining takes no instruction."""
-    descents = (Op.F, Op.G, Op.G0)
-    for index, step in enumerate(schedule[:-1]):
-        before, after = schedule[index - 1], schedule[index + 1]
-        if step.op in descents:
-            decided = after.op not in descents and after.stage == step.stage
+    for step, after in pairwise(schedule):
+        if step.op in (Op.F, Op.G, Op.G0):
+            decided = after.stage == step.stage
             descent, leaf = Descent[step.op.name], Leaf[after.op.name] if decided else Leaf.NONE
         elif step.op is Op.RATE0 and step.offset >> step.stage & 1:
             # A frozen right child needs no LLRs, but it is a G that stores its sibling's bits.
-            descent, leaf = Descent.G0 if before.op is Op.RATE0 else Descent.G, Leaf.RATE0
+            descent, leaf = Descent.G, Leaf.RATE0
         else:
             continue
         yield _encode(INSTRUCTION, stage=step.stage, descent=descent, leaf=leaf)
@@ -156,7 +155,7 @@ def _rows(code: PolarCode) -> Iterator[list[int]]:
     half = len(masks) // 2
     span = HALF_WORDS if code.systematic else half - 1
     sources = [(index, np.flatnonzero(mask)) for index, mask in enumerate(masks) if mask.any()]
-    if not sources or 0 < code.k % LANES < len(sources[-1][1]):
+    if 0 < code.k % LANES < len(sources[-1][1]):  # the last word's bits spill into one more beat
         sources.append((len(masks) - 1, np.arange(0)))
     fill = 0
     for count, (index, lanes) in enumerate(sources, 1):

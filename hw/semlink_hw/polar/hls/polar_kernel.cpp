@@ -15,9 +15,13 @@ typedef ap_uint<LANES + 8> Beat;  // bit LANES marks the last of a frame
 static int words_at(int stage) { return stage > LANE_STAGE ? 1 << (stage - LANE_STAGE) : 1; }
 
 // Where the one live node of each stage keeps its first word.
-static int base_at(int stage) { return stage < LANE_STAGE ? stage : LANE_STAGE - 1 + words_at(stage); }
+static int base_at(int stage) {
+    return stage < LANE_STAGE ? stage : LANE_STAGE - 1 + words_at(stage);
+}
 
-static Llr lane(const Llrs& llrs, int i) { return Llr(llrs(LLR_BITS * i + LLR_BITS - 1, LLR_BITS * i)); }
+static Llr lane(const Llrs& llrs, int i) {
+    return Llr(llrs(LLR_BITS * i + LLR_BITS - 1, LLR_BITS * i));
+}
 
 static void set_lane(Llrs& llrs, int i, Llr value) {
     llrs(LLR_BITS * i + LLR_BITS - 1, LLR_BITS * i) = value;
@@ -163,7 +167,8 @@ void polar_kernel(hls::stream<Bits>& llr, hls::stream<Beat>& bits,
 #pragma HLS DEPENDENCE variable=nodes type=inter dependent=false
 #pragma HLS DEPENDENCE variable=decided type=inter dependent=false
             Bits latest = decided[word & (words_at(leaf_stage) - 1)];
-            Bits sibling = descent == G0 ? Bits(0) : combine(latest, lefts, leaf_stage, stage, word);
+            Bits sibling = combine(latest, lefts, leaf_stage, stage, word);
+            if (descent == G0) sibling = 0;
             lefts[stage][word] = sibling;
             if (stage == top) halves[(descent == FINISH) * HALF_WORDS + word] = sibling;
 
