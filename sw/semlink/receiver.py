@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -14,11 +14,13 @@ import numpy as np
 from semlink.bundle import Bundle, shipped_bundles
 from semlink.burst import Header
 from semlink.codecs import Model
-from semlink.codecs.seam import Decoded
+from semlink.codecs.seam import CodecInfo, Decoded
 from semlink.images import MAX_PIXELS
+from semlink.images.sources import Source
 from semlink.progress import announce
 from semlink.radio import RECORDING_SUFFIXES, RadioSettings, open_listener
 from semlink.radio.seam import Listener
+from semlink.sending import readable_sources
 from semlink.station import Station
 from semlink.tiling import Assembled, Assembler, Grid
 from semlink.traffic import Traffic
@@ -28,17 +30,25 @@ class Receiver(Station[Listener]):
     """`radio` is a libiio URI, or a SigMF recording to read.
 
     Pictures keep the numbers that they were sent with. Those of a later stream follow on.
+    Of `references`, the sender's inputs, it keeps those that the sender could read as well.
     """
 
     def __init__(
-        self, model: Model, fpga: str, radio: str, *, record: Path | None, settings: RadioSettings
+        self,
+        model: Model,
+        fpga: str,
+        radio: str,
+        *,
+        record: Path | None,
+        settings: RadioSettings,
+        references: Sequence[Source] = (),
     ) -> None:
-        super().__init__(
-            model,
-            fpga,
-            radio,
-            lambda _: closing(open_listener(radio, settings=settings, record=record)),
-        )
+        def connect(info: CodecInfo) -> closing[Listener]:
+            # Slow steps come first: once a radio captures, it waits for nobody.
+            self.references = readable_sources(references, info, [])
+            return closing(open_listener(radio, settings=settings, record=record))
+
+        super().__init__(model, fpga, radio, connect)
         self.traffic = Traffic(self.codec.info)
         self.pictures_sent = 0  # as far as the headers tell
         self.lost: list[list[int]] = []  # first and last number of each run that never came

@@ -66,14 +66,10 @@ class Reference:
 
 
 def receive_to_folder(
-    receiver: Receiver,
-    references: Sequence[Source],
-    folder: Path,
-    idle_s: float | None,
-    one_stream: bool,
+    receiver: Receiver, folder: Path, idle_s: float | None, one_stream: bool
 ) -> dict[str, Any]:
     """Write the pictures and `report.json`, also when Ctrl-C or a failing radio ends the wait."""
-    reference = Reference(references, receiver.codec.info) if references else None
+    reference = Reference(receiver.references, receiver.codec.info) if receiver.references else None
 
     def keep(assembled: Assembled) -> None:
         for number, picture in enumerate(assembled.pictures, assembled.first):

@@ -35,6 +35,13 @@ def readable_batches(
             problems.append(str(error))
 
 
+def readable_sources(
+    sources: Sequence[Source], info: CodecInfo, problems: list[str]
+) -> list[Source]:
+    """Those that `tx` numbers its pictures by. Finding them takes reading them all once."""
+    return list(dict.fromkeys(batch.source for batch in readable_batches(sources, info, problems)))
+
+
 def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> dict[str, Any]:
     """Write each source's received pictures to its path, and `report.json` to the folder."""
     info, sources = link.codec.info, list(paths)

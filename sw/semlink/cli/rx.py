@@ -57,8 +57,8 @@ def rx(
 
     sources = find_sources(references, skip=out) if references else []
     refuse_to_overwrite(sources, out.glob("[0-9]" * 6 + "*.png"))
-    with Receiver(**station) as receiver:
-        report = receive_to_folder(receiver, sources, out, idle_s or None, not keep_listening)
+    with Receiver(references=sources, **station) as receiver:
+        report = receive_to_folder(receiver, out, idle_s or None, not keep_listening)
     print_report(report if as_json else {**report, "lost": None, "damaged": None}, as_json)
     if not report["images"]:
         reasons = [f"{count} bursts {reason}" for reason, count in receiver.refused.items()]

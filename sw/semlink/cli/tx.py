@@ -32,7 +32,7 @@ def tx(inputs: tuple[str, ...], repeat: int, as_json: bool, **station: Any) -> N
     from semlink.images.sources import find_sources
     from semlink.radio import RECORDING_SUFFIXES
     from semlink.reports import versioned
-    from semlink.sending import readable_batches
+    from semlink.sending import readable_sources
     from semlink.transmitter import Transmitter
 
     if not repeat and station["radio"].endswith(RECORDING_SUFFIXES):
@@ -41,7 +41,7 @@ def tx(inputs: tuple[str, ...], repeat: int, as_json: bool, **station: Any) -> N
     with Transmitter(**station) as transmitter:
         info, problems = transmitter.codec.info, list[str]()
         # Every header gives the number of pictures, so unreadable ones must be found first.
-        sources = list(dict.fromkeys(b.source for b in readable_batches(sources, info, problems)))
+        sources = readable_sources(sources, info, problems)
         rounds = range(repeat) if repeat else count()
         stacks = (b.pictures for _ in rounds for source in sources for b in source.batches(info))
         with suppress(*[KeyboardInterrupt] * (not repeat)):
