@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from semlink.receiver import Receiver
 from semlink.reports import versioned, write_report
 from semlink.scores import Scores
 from semlink.tiling import Assembled
+
+WRITES_WAITING = 2  # each may be a picture of many megapixels
 
 
 class Reference:
@@ -78,16 +80,27 @@ def receive_to_folder(
             reference.score(assembled.first, assembled.pictures)
 
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with suppress(KeyboardInterrupt), progress("Receiving", None) as advance:
-            for assembled in receiver.receive(idle_s, one_stream=one_stream):
-                keep(assembled)
-                advance(len(assembled.pictures))
-    finally:
-        for assembled in receiver.finish():
-            keep(assembled)
-        if reference:
-            reference.lose_until(receiver.pictures_sent)
-        report = versioned({**(reference.report() if reference else {}), **receiver.report()})
-        write_report(report, folder)
+    interrupted = False
+    # Ctrl-C strikes only the main thread, so it never cuts `keep` short. And the radio is still
+    # served while a large picture is written and scored.
+    with ThreadPoolExecutor(1) as writer:
+        jobs: deque[Future[None]] = deque()
+        try:
+            with progress("Receiving", None) as advance:
+                for assembled in receiver.receive(idle_s, one_stream=one_stream):
+                    jobs.append(writer.submit(keep, assembled))
+                    advance(len(assembled.pictures))
+                    while jobs and (jobs[0].done() or len(jobs) > WRITES_WAITING):
+                        jobs.popleft().result()
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            jobs.extend(writer.submit(keep, assembled) for assembled in receiver.finish())
+            writer.shutdown()
+            if reference and not interrupted:
+                reference.lose_until(receiver.pictures_sent)
+            report = versioned({**(reference.report() if reference else {}), **receiver.report()})
+            write_report(report, folder)
+    for job in jobs:
+        job.result()
     return report

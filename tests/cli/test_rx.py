@@ -1,9 +1,14 @@
 import json
+import signal
+import threading
+import time
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
-from semlink import samples
+from semlink import receiving, samples
+from semlink.images.pictures import write_png
 
 DIGITS = samples.digits()[0]
 AIR = ("--radio", "air.sigmf-meta")
@@ -21,4 +26,24 @@ def test_a_reference_leaves_out_the_broken_file_that_tx_left_out(semlink):
     semlink("tx", "in", *AIR, "--repeat", 2)
     report = json.loads(semlink("rx", *AIR, "--reference", "in", "--json").stdout)
     assert report["images"] == 4
+    assert report["psnr_db"] > 20
+
+
+def test_ctrl_c_keeps_every_picture_that_the_report_counts(semlink, monkeypatch):
+    def write_and_interrupt(picture, path):
+        if path.stem == "000083":
+            time.sleep(0.3)  # for the main thread to run ahead, as it does of a slow disk
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        write_png(picture, path)
+
+    np.save("digits.npy", DIGITS)
+    semlink("tx", "digits.npy", *AIR, "--repeat", 10)
+    monkeypatch.setattr(receiving, "write_png", write_and_interrupt)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        report = json.loads(semlink("rx", *AIR, "--reference", "digits.npy", "--json").stdout)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert 80 <= report["images"] < 1000
+    assert numbers() == list(range(report["images"]))
     assert report["psnr_db"] > 20
