@@ -43,11 +43,24 @@ def readable_sources(
 
 
 def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> dict[str, Any]:
-    """Write each source's received pictures to its path, and `report.json` to the folder."""
+    """Write each source's received pictures to its path, and `report.json` to the folder.
+
+    If a device fails on the way, what has arrived is kept, and the report says why it `stopped`.
+    """
     info, sources = link.codec.info, list(paths)
     traffic, problems = Traffic(info), list[str]()
     scores: list[Scores] = []
     files: list[dict[str, Any]] = []
+    stopped: str | None = None
+
+    def until_failure(deliveries: Iterable[Delivery]) -> Iterator[Delivery]:
+        nonlocal stopped
+        try:
+            yield from deliveries
+        except SemlinkError as error:
+            if not scores:
+                raise
+            stopped = str(error)
 
     def scored(deliveries: Iterable[Delivery], entry: dict[str, Any]) -> Iterator[Pictures]:
         first = len(scores)
@@ -61,7 +74,7 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
 
     with progress("Sending", sum(source.count for source in sources)) as advance:
         stream = link.stream(readable_batches(sources, info, problems), traffic, advance)
-        for source, deliveries in groupby(stream, key=lambda delivery: delivery.sent.source):
+        for source, deliveries in groupby(until_failure(stream), key=lambda d: d.sent.source):
             entry = {"input": source.name, "output": paths[source].name}
             write_received(source, scored(deliveries, entry), paths[source])
             files.append({key: value for key, value in entry.items() if value is not None})
@@ -71,6 +84,7 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
             **link.setup(),
             "notes": [f"{count} of {len(files)} {note}" for note, count in notes.items()] or None,
             "unreadable": problems or None,
+            "stopped": stopped,
             "files": files,
         },
         Scores.join(scores),

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from semlink import Link, samples
+from semlink import Link, SemlinkError, samples
+from semlink.radio.textbook import TextbookChannel
 
 DIGITS, LABELS = samples.digits()
 
@@ -116,3 +117,21 @@ def test_a_mistake_gets_one_message(semlink, words, cause):
     assert result.exit_code != 0
     assert cause in result.stderr
     assert (result.stderr.count("Error:"), result.stdout) == (1, "")
+
+
+def test_a_radio_that_fails_for_good_leaves_what_had_arrived(semlink, monkeypatch):
+    carry = TextbookChannel.carry
+
+    def carry_once(self, bursts):
+        if bursts[0].header.sequence:
+            raise SemlinkError("The radio does not answer.")
+        return carry(self, bursts)
+
+    np.save("many.npy", np.tile(DIGITS, (10, 1, 1)))
+    semlink("send", "many.npy", "--out", "whole")
+    monkeypatch.setattr(TextbookChannel, "carry", carry_once)
+    result = semlink("send", "many.npy")
+    assert result.exit_code == 1
+    assert "does not answer. The first 640 pictures are kept" in result.stderr
+    assert np.array_equal(np.load("out/many.npy"), np.load("whole/many.npy")[:640])
+    assert "does not answer" in json.loads(Path("out/report.json").read_text())["stopped"]

@@ -58,6 +58,9 @@ def send(
     paths = output_paths(sources, out)
     with Link(radio=tx_radio or radio, **link_options) as link:
         report = send_to_folder(link, paths, out)
-    print_report(report if as_json else {**report, "files": None, "unreadable": None}, as_json)
+    unlisted = dict.fromkeys(["files", "unreadable", "stopped"])
+    print_report(report if as_json else report | unlisted, as_json)
+    if stopped := report.get("stopped"):
+        raise click.ClickException(f"{stopped} The first {report['images']} pictures are kept.")
     if report.get("unreadable"):
         raise SystemExit(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,8 +51,15 @@ def as_pictures(array: NDArray[Any], name: str) -> Pictures:
 
 @contextmanager
 def npy_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[Pictures], object]]:
-    """Yields a function that appends pictures, so that a stack need never be whole in memory."""
+    """Yields a function that appends pictures, so that a stack need never be whole in memory.
+
+    If fewer come than `shape` has, the file is a shorter stack.
+    """
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
+        start = file.tell()
         yield lambda pictures: file.write(np.ascontiguousarray(pictures).data)
+        header["shape"] = ((file.tell() - start) // math.prod(shape[1:]), *shape[1:])
+        file.seek(0)  # The header is padded to 128 bytes, whatever the count.
+        np.lib.format.write_array_header_1_0(file, header)
