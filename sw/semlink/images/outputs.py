@@ -33,10 +33,16 @@ def output_paths(sources: Sequence[Source], folder: Path) -> dict[Source, Path]:
 
 
 def refuse_to_overwrite(sources: Sequence[Source], outputs: Iterable[Path]) -> None:
-    inputs = {source.path.resolve() for source in sources if source.path}
+    inputs = {_identity(s.path) for s in sources if s.path and s.path.exists()}
     for path in outputs:
-        if path.exists() and path.resolve() in inputs:
+        if path.exists() and _identity(path) in inputs:
             raise SemlinkError(f"Writing {path} would overwrite an input. Choose another --out.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """Names do not tell: on macOS, and on a memory stick, `A.PNG` and `A.png` are one file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def write_received(source: Source, parts: Iterable[Pictures], path: Path) -> None:
