@@ -62,9 +62,10 @@ def test_a_colour_profile_is_applied():
     )
 
 
-def test_float_samples_are_refused():
+@pytest.mark.parametrize(("mode", "level"), [("F", 0.5), ("I", 200)])
+def test_32_bit_samples_are_refused(mode, level):
     with pytest.raises(SemlinkError, match="unknown range"):
-        reread(Image.new("F", (4, 4), 0.5), "TIFF")
+        reread(Image.new(mode, (4, 4), level), "TIFF")
 
 
 @pytest.mark.parametrize("side", [9_000, 20_000])

@@ -55,10 +55,17 @@ def read_picture(picture: PictureLike, name: str) -> Image.Image:
 
 def _as_shown(image: Image.Image, name: str) -> Image.Image:
     check_size(image.height, image.width, name)
-    image = ImageOps.exif_transpose(image)
+    # Pillow gives 16-bit PNG and PGM files the same mode as 32-bit integers.
+    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+        raise SemlinkError(
+            f"{name} has signed or 32-bit samples of unknown range. Save it with 8 or 16 bits."
+        )
+    image.load()
+    if image.format != "TIFF":  # which loading has turned upright already
+        image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
-    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        image = _eight_bit(image, name)
+    if image.mode == "I" or image.mode.startswith("I;16"):
+        image = _eight_bit(image)
     grey = image.mode in ("1", "L", "LA")
     if "transparency" in image.info or image.mode in ("LA", "PA", "RGBA"):
         image = _on_paper(image.convert("RGBA"))
@@ -68,13 +75,9 @@ def _as_shown(image: Image.Image, name: str) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
-def _eight_bit(image: Image.Image, name: str) -> Image.Image:
+def _eight_bit(image: Image.Image) -> Image.Image:
     """16-bit grey, which Pillow's own conversion would clip at 255."""
     values = np.asarray(image)
-    if image.mode == "F" or values.min() < 0 or values.max() > 65_535:
-        raise SemlinkError(
-            f"{name} has 32-bit samples of unknown range. Save it with 8 or 16 bits."
-        )
     grey = Image.fromarray(((values.astype(np.uint32) + 128) // 257).astype(np.uint8))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]))
