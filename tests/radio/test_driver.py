@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.metadata import requires
 
 import adi
 import numpy as np
@@ -60,7 +61,8 @@ def test_a_binding_that_does_not_fit_its_library_is_reported_with_both(tmp_path,
     (check,) = check_radio(None)
     assert not check.ok
     assert "pylibiio 0.25 does not work with libiio" in check.detail
-    assert "pip install" in check.detail
+    radio_extra = [r.partition(";")[0] for r in requires("semlink") if "extra == 'radio'" in r]
+    assert f"`pip install {' '.join(radio_extra)}`" in check.detail
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ _WHOLE_URI = re.compile(
     r"ip:[\w\[][\w.:%\[\]-]*|usb:\d+\.\d+(\.\d+)?|serial:[\w/.,-]+|local:", re.ASCII
 )
 _INSTALL = (
-    "semlink needs pylibiio 0.25 (`pip install 'semlink[radio]'`) on libiio 0.23 to 0.26 "
+    "A radio needs `pip install pyadi-iio==0.0.21 pylibiio==0.25`, on libiio 0.23 to 0.26 "
     "(`sudo apt install libiio0`, or conda-forge's libiio)."
 )
 
