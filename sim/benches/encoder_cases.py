@@ -2,6 +2,7 @@
 
 import random
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,10 @@ def drawn(seed):
     if draw.random() < 0.5:
         model.extend([nn.Flatten(), dense(_output(model, shape).numel(), 12), signed(6)])
     return model, shape
+
+
+# Seed 7's untrained latents are the same for every picture, so it could show nothing.
+DRAWN = [partial(drawn, seed) for seed in range(12) if seed != 7]
 
 
 def _output(model, tile_shape):

@@ -1,8 +1,6 @@
-from functools import partial
-
 import pytest
 
-from encoder_cases import drawn, encoder_bundle, every_layer, odd_windows, run_bench
+from encoder_cases import DRAWN, encoder_bundle, every_layer, odd_windows, run_bench
 from semlink.bundle import Bundle, shipped_bundles
 from semlink_hw.finn import encoder_rtl
 from semlink_hw.synth import primitive_model
@@ -34,7 +32,7 @@ def test_with_models_of_the_dsp_slices(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", [odd_windows, *(partial(drawn, seed) for seed in range(12))])
+@pytest.mark.parametrize("case", [odd_windows, *DRAWN])
 def test_other_shapes_are_exact_and_as_fast_as_estimated(case, tmp_path):
     bundle = encoder_bundle(case, tmp_path, cycles=5000)
     run_bench([bundle], tmp_path, only=RATE)

@@ -1,12 +1,10 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
 from qonnx.core.onnx_exec import execute_onnx
 from torch import nn
 
-from encoder_cases import Projection, as_input, drawn, enlivened, every_layer, export, tiles
+from encoder_cases import DRAWN, Projection, as_input, enlivened, every_layer, export, tiles
 from semlink_hw.finn import check, streamlining
 from semlink_hw.finn.encoder import Encoder
 from semlink_models.layers import conv, pixels, relu, signed
@@ -28,7 +26,7 @@ def channels_last(latents):
     [
         every_layer,
         pool_before_a_fork,
-        *(pytest.param(partial(drawn, seed), marks=pytest.mark.slow) for seed in range(12)),
+        *(pytest.param(case, marks=pytest.mark.slow) for case in DRAWN),
     ],
 )
 def test_the_reference_equals_finn_and_agrees_with_brevitas(case, tmp_path):
