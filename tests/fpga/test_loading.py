@@ -108,7 +108,7 @@ def test_a_truncated_archive_gets_one_message(archive, tmp_path):
 def test_pynq_s_cached_metadata_is_not_reused(archive, bundle, tmp_path, monkeypatch):
     monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
     bitstream = archive.unpack()
-    state = dict.fromkeys(["bitfile_name", "active_name", "timestamp"], "earlier")
+    state = {"bitfile_name": str(bitstream), "active_name": "earlier", "timestamp": "earlier"}
     stale = global_state.GlobalState(bitfile_hash=global_state.bitstream_hash(bitstream), **state)
     global_state.save_global_state(stale)
     assert BitstreamHandler(bitstream)._cache_exists()
