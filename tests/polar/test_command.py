@@ -7,6 +7,7 @@ from PIL import Image
 
 from semlink.cli import semlink
 from semlink.polar import PolarCode, nr_5g
+from semlink.polar.files import read_mask
 
 MASK = nr_5g(128, 64)
 SMALL = "-n 128 -k 64 --max-frames 500"
@@ -83,6 +84,19 @@ def test_a_users_mask_gives_the_same_curve_however_it_is_saved(tmp_path):
         for code in ("--construction 5g", "--mask mask.npy", "--mask mask.csv")
     ]
     assert curves[0] == curves[1] == curves[2]
+
+
+@pytest.mark.parametrize(
+    "text", ["1110", "1;1;1;0", "[True, True, True, False]", '"1","1","1","0"', "1.0 1.0\n1e0 0e0"]
+)
+def test_a_mask_is_read_as_people_write_it(tmp_path, text):
+    (tmp_path / "mask.txt").write_text(text)
+    assert read_mask(tmp_path / "mask.txt").tolist() == [True, True, True, False]
+
+
+def test_a_mask_that_marks_the_open_bits_instead_is_pointed_out():
+    np.save("mask.npy", ~MASK)
+    assert "must mean frozen" in polar("curve --mask mask.npy --ebn0-db 2 --max-frames 1").stderr
 
 
 @pytest.mark.parametrize(

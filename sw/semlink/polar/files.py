@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from semlink.errors import SemlinkError
 from semlink.polar.construction import check_mask
+from semlink.progress import announce
 
 _UNREADABLE = (ValueError, EOFError, BadZipFile, zlib.error)
 
@@ -37,9 +39,19 @@ def read_mask(path: Path) -> NDArray[np.bool_]:
         elif suffix == ".npy":
             mask = np.load(path)
         else:
-            mask = np.array(path.read_text("utf-8-sig").replace(",", " ").split(), float)
+            mask = _parse_mask(path.read_text("utf-8-sig"))
     except _UNREADABLE as error:
         raise SemlinkError(
-            f"{path} is not a mask. Give an .npy file, or text with a 0 or 1 for each bit."
+            f"{path} is not a mask. Give an .npy file, or UTF-8 text with a 0 or 1 for each bit."
         ) from error
-    return check_mask(np.squeeze(mask))
+    mask = check_mask(np.squeeze(mask))
+    if mask[-1] and not mask[0]:
+        announce(f"{path} freezes the best bit and opens the worst. A 1 must mean frozen.")
+    return mask
+
+
+def _parse_mask(text: str) -> NDArray[np.float64]:
+    """Numbers or truth values in any list's punctuation, or one run of digits as in a report."""
+    text = text.lower().replace("true", "1").replace("false", "0")
+    words = re.findall(r"""[^\s,;"'\[\]]+""", text)
+    return np.array(list(words[0]) if len(words) == 1 else words, float)
