@@ -14,9 +14,11 @@ import numpy as np
 from semlink.bundle import Bundle, shipped_bundles
 from semlink.burst import Header
 from semlink.codecs import Model
-from semlink.codecs.seam import CodecInfo, Decoded
+from semlink.codecs.framed import FrameCodec
+from semlink.codecs.seam import Codec, CodecInfo, Decoded
 from semlink.images import MAX_PIXELS
 from semlink.images.sources import Source
+from semlink.polar import accelerate
 from semlink.progress import announce
 from semlink.radio import RECORDING_SUFFIXES, RadioSettings, open_listener
 from semlink.radio.seam import Listener
@@ -46,15 +48,17 @@ class Receiver(Station[Listener]):
         def connect(info: CodecInfo) -> closing[Listener]:
             # Slow steps come first: once a radio captures, it waits for nobody.
             self.references = readable_sources(references, info, [])
+            if self._live and fpga == "model":
+                _warm_up(self.codec)
             return closing(open_listener(radio, settings=settings, record=record))
 
+        self._live = not radio.endswith(RECORDING_SUFFIXES)
         super().__init__(model, fpga, radio, connect)
         self.traffic = Traffic(self.codec.info)
         self.pictures_sent = 0  # as far as the headers tell
         self.lost: list[list[int]] = []  # first and last number of each run that never came
         self.damaged: list[list[int]] = []  # the same, for pictures that lack a frame
         self.refused: Counter[str] = Counter()  # bursts, by the reason
-        self._live = not radio.endswith(RECORDING_SUFFIXES)
         self._assembler = Assembler(self.codec.info)
         self._latest: Header | None = None
         self._offset = 0  # the number of the current stream's first picture
@@ -148,6 +152,14 @@ class Receiver(Station[Listener]):
             "bursts_refused": dict(self.refused) or None,
             **self.setup(),
         }
+
+
+def _warm_up(codec: Codec) -> None:
+    """Decode a blank burst, which loads or compiles the accelerators. That can take seconds."""
+    if isinstance(codec, FrameCodec):
+        accelerate()
+        shape = codec.info.frames(codec.info.tiles_per_burst), codec.info.symbols_per_frame
+        codec.from_symbols(np.zeros(shape, np.complex64), np.ones(shape, np.float32))
 
 
 def _extend(runs: list[list[int]], first: int, last: int) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from semlink import Link, receiver, samples
+from semlink.polar import acceleration
 from semlink.radio import RadioSettings
 from semlink.tiling import cut
 
@@ -74,3 +75,15 @@ def test_a_burst_that_cannot_be_ours_is_named_and_gives_no_picture(hear, fields,
     firsts, report = hear([replace(first, header=replace(first.header, **fields))])
     assert not firsts
     assert reason in next(iter(report["bursts_refused"]))
+
+
+def test_the_polar_kernel_is_loaded_before_a_radio_starts_to_capture(monkeypatch):
+    events = []
+    monkeypatch.setattr(acceleration, "_calls", 0)
+    monkeypatch.setattr(acceleration, "_llrs", 0)
+    monkeypatch.setattr(acceleration, "_load", lambda: events.append("load"))
+    monkeypatch.setattr(
+        receiver, "open_listener", lambda *_, **__: events.append("listen") or Replay([])
+    )
+    with receiver.Receiver("digits", "model", "local:", record=None, settings=RadioSettings()):
+        assert events == ["load", "listen"]
