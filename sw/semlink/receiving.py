@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -67,6 +69,19 @@ class Reference:
         return Scores.join(self._scores).report()
 
 
+def numbered_pictures(folder: Path) -> Iterator[Path]:
+    """The files whose names `rx` writes to."""
+    return (path for path in folder.glob("*.png") if re.fullmatch("[0-9]{6,}", path.stem))
+
+
+def _remove_stale(folder: Path, lost: Sequence[Sequence[int]]) -> None:
+    """An earlier run's picture must not pass for one that this run lost."""
+    bounds = [bound for first, last in lost for bound in (first, last + 1)]
+    for path in numbered_pictures(folder):
+        if bisect(bounds, int(path.stem)) % 2:
+            path.unlink()
+
+
 def receive_to_folder(
     receiver: Receiver, folder: Path, idle_s: float | None, one_stream: bool
 ) -> dict[str, Any]:
@@ -97,6 +112,7 @@ def receive_to_folder(
         finally:
             jobs.extend(writer.submit(keep, assembled) for assembled in receiver.finish())
             writer.shutdown()
+            _remove_stale(folder, receiver.lost)
             if reference and not interrupted:
                 reference.lose_until(receiver.pictures_sent)
             report = versioned({**(reference.report() if reference else {}), **receiver.report()})

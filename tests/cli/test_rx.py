@@ -47,3 +47,16 @@ def test_ctrl_c_keeps_every_picture_that_the_report_counts(semlink, monkeypatch)
     assert 80 <= report["images"] < 1000
     assert numbers() == list(range(report["images"]))
     assert report["psnr_db"] > 20
+
+
+def test_an_earlier_runs_picture_does_not_pass_for_a_lost_one(semlink):
+    np.save("digits.npy", DIGITS)
+    semlink("tx", "digits.npy", *AIR, "--repeat", 2)
+    semlink("rx", *AIR)
+    Path("out/000090 kept.png").touch()
+    samples = np.memmap("air.sigmf-data", "<i2").reshape(-1, 2)
+    samples[27_500:50_000] = 0  # the second burst of three
+    samples.flush()
+    assert json.loads(semlink("rx", *AIR, "--json").stdout)["lost"] == [[80, 159]]
+    Path("out/000090 kept.png").unlink()
+    assert numbers() == [*range(80), *range(160, 200)]

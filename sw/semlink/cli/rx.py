@@ -53,10 +53,10 @@ def rx(
     from semlink.images.outputs import refuse_to_overwrite
     from semlink.images.sources import find_sources
     from semlink.receiver import Receiver
-    from semlink.receiving import receive_to_folder
+    from semlink.receiving import numbered_pictures, receive_to_folder
 
     sources = find_sources(references, skip=out) if references else []
-    refuse_to_overwrite(sources, out.glob("[0-9]" * 6 + "*.png"))
+    refuse_to_overwrite(sources, numbered_pictures(out))
     with Receiver(references=sources, **station) as receiver:
         report = receive_to_folder(receiver, out, idle_s or None, not keep_listening)
     print_report(report if as_json else {**report, "lost": None, "damaged": None}, as_json)
