@@ -59,7 +59,7 @@ class DigitalChannel:
             raise SemlinkError(f"To train on bits, end the encoder in DigitalLatents({bits}).")
         places = torch.arange(bits - 1, -1, -1, device=latents.device)
         sent = 1.0 - 2 * (levels[..., None] >> places & 1).flatten(1)
-        soft = sent * self._agreement(*sent.shape, framing).to(sent)
+        soft = sent * self._agreement(len(sent), sent.shape[1], framing).to(sent)
         mean, variance = SoftLatents(bits).to(soft.device)(soft)
         return latents + (mean - latents).detach(), variance
 

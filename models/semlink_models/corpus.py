@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from semlink.codecs.seam import CodecInfo
+from semlink.codecs.seam import CodecInfo, Tiles
 from semlink.errors import SemlinkError
 from semlink.images import with_channels
 from semlink.images.sources import Source, find_sources, with_labels
@@ -81,12 +81,14 @@ def _subfolders(sources: list[Source], root: Path) -> tuple[str, ...]:
 
 
 def _read(sources: list[Source], info: CodecInfo) -> Examples:
-    tiles, labels, count = [], [], 0
+    tiles: list[Tiles] = []
+    labels, count = [], 0
     with progress("Reading", len(sources)) as advance:
         for source in sources:
             try:
                 for batch in source.batches(info):
-                    grid = Grid(*batch.pictures.shape[1:3], info.tile_shape)
+                    _, height, width, _ = batch.pictures.shape
+                    grid = Grid(height, width, info.tile_shape)
                     tiles += grid.split(with_channels(batch.pictures, info.tile_shape[2]))
                     labels.append(batch.labels if grid.tiles == 1 else None)
                     if (count := count + grid.tiles * len(batch.pictures)) > MAX_TILES:

@@ -102,7 +102,7 @@ class DigitsPaper(nn.Module):
         )
 
     def forward(self, latents: Tensor) -> Tensor:
-        return torch.sigmoid(self.draw(4 * latents - 2).float())
+        return torch.sigmoid(self.draw(4 * latents - 2).float() - 2)  # it starts out dark
 
 
 class TransformerBlock(nn.Module):

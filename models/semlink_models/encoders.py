@@ -22,7 +22,7 @@ class Bits:
 
 
 def digits(latents: int, bits: Bits) -> nn.Module:
-    conv, dense = (partial(layer, bits=bits.weights) for layer in (layers.conv, layers.dense))
+    conv, dense = partial(layers.conv, bits=bits.weights), partial(layers.dense, bits=bits.weights)
     return nn.Sequential(
         pixels(),
         *(conv(1, 24, stride=2), relu(bits.activations)),
@@ -36,13 +36,13 @@ def digits(latents: int, bits: Bits) -> nn.Module:
 
 
 def digits_paper(latents: int, bits: Bits) -> nn.Module:
-    conv, dense = (partial(layer, bits=bits.weights) for layer in (layers.conv, layers.dense))
+    conv, dense = partial(layers.conv, bits=bits.weights), partial(layers.dense, bits=bits.weights)
     return nn.Sequential(
         pixels(),
         *(conv(1, 32), relu(bits.activations), nn.MaxPool2d(2)),
         *(conv(32, 64), relu(bits.activations), nn.MaxPool2d(2)),
         nn.Flatten(),
-        *(dense(64 * 7 * 7, latents), DigitalLatents(bits.latents)),
+        *(dense(64 * 7 * 7, latents), DigitalLatents(bits.latents, gain=1 / 64)),
     )
 
 

@@ -59,14 +59,18 @@ def signed(bits: int) -> nn.Module:
 
 
 class DigitalLatents(nn.Module):
-    """A digital encoder's last layer: unsigned latents from 0 to 1, which start in the middle."""
+    """A digital encoder's last layer: unsigned latents from 0 to 1, which start in the middle.
 
-    def __init__(self, bits: int) -> None:
+    Lower the `gain` if they run to an end early in training, since there they stop learning.
+    """
+
+    def __init__(self, bits: int, gain: float = 0.25) -> None:
         super().__init__()
+        self.gain = gain
         self.quantiser = qnn.QuantReLU(bit_width=bits, **_range(learned=False))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.quantiser(0.25 * x.float() + 0.5)
+        return self.quantiser(self.gain * x.float() + 0.5)
 
 
 class Residual(nn.Module):

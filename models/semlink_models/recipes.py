@@ -29,6 +29,7 @@ FAILING = DigitalChannel(failed_share=0.06, snr_db=(0.5, 2.5))
 FAILING_FAR = DigitalChannel(failed_share=0.06, snr_db=(-4.0, -2.0))
 FLIPPING = DigitalChannel(ber=0.004, flipped_share=0.15, failed_share=0.1, snr_db=(1.0, 2.5))
 AWGN_OR_FADING = AnalogChannel(snr_db=(0, 20), faded_share=0.1)
+CLEARER = AnalogChannel(snr_db=(6, 19), faded_share=0.1)
 RAYLEIGH_35, RAYLEIGH_15 = (AnalogChannel((snr, snr), faded_share=1) for snr in (35, 15))
 
 # Each recipe trains in floating point first, which is faster. It ends by holding the encoder still,
@@ -62,7 +63,7 @@ RECIPES = {
         schedule=Schedule(
             (
                 Stage(2, (3e-3, 1.5e-3), CLEAN, quantised=False),
-                Stage(2, (1.5e-3, 4e-4), FAILING_FAR),
+                Stage(1, (1.5e-3, 6e-4), FAILING_FAR),
                 Stage(1, (6e-4, 0), FAILING_FAR, trains_encoder=False),
             ),
             batch=128,
@@ -112,6 +113,11 @@ RECIPES = {
                 Stage(1, (4e-4, 3.5e-4), AWGN_OR_FADING, frozen_layers=4, clips_weights=True),
                 Stage(1, (3.5e-4, 3e-4), AWGN_OR_FADING, frozen_layers=5, clips_weights=True),
                 Stage(5, (3e-4, 0), AWGN_OR_FADING, trains_encoder=False),
+                # This last pass gives up a little at 0 dB for more at 10 and 15.
+                Stage(1, (3e-4, 3e-4), CLEARER, frozen_layers=3, clips_weights=True),
+                Stage(0.5, (3e-4, 2.5e-4), CLEARER, frozen_layers=4, clips_weights=True),
+                Stage(0.5, (2.5e-4, 2e-4), CLEARER, frozen_layers=5, clips_weights=True),
+                Stage(3, (2e-4, 0), CLEARER, trains_encoder=False),
             ),
             batch=48,
         ),
@@ -145,10 +151,10 @@ RECIPES = {
         snr_range_db=(-10, 40),
         schedule=Schedule(
             (
-                Stage(2, (2e-3, 2e-3), RAYLEIGH_35, "mse", quantised=False),
-                Stage(1, (2e-3, 2e-3), RAYLEIGH_15, "mae", quantised=False),
+                Stage(1, (2e-3, 2e-3), RAYLEIGH_35, "mse", quantised=False),
+                Stage(0.25, (2e-3, 2e-3), RAYLEIGH_15, "mae", quantised=False),
                 Stage(0.25, (2e-3, 2e-3), RAYLEIGH_15, "mae"),
-                Stage(0.75, (2e-3, 0), RAYLEIGH_15, "mae", trains_encoder=False),
+                Stage(0.5, (2e-3, 0), RAYLEIGH_15, "mae", trains_encoder=False),
             ),
             batch=32,
             optimiser="adam",

@@ -87,7 +87,7 @@ def build(recipe: Recipe, start: Bundle | None = None) -> Autoencoder:
         architecture.encoder(channels, recipe.bits),
         architecture.decoder(channels),
         latent_bits=recipe.bits.latents,
-        framing=recipe.code and recipe.code.framing(recipe.latents * recipe.bits.latents),
+        framing=recipe.code.framing(recipe.latents * recipe.bits.latents) if recipe.code else None,
         snr_range_db=recipe.snr_range_db,
         augment=architecture.augment,
     )
