@@ -100,7 +100,14 @@ def browser():
     if path is None:
         pytest.skip("needs Chromium on the PATH")
     expect.set_options(timeout=DEADLINE_S * 1000)
-    flags = ["--disable-gpu", "--disable-quic"]
+    # There is no internet, and `board.test` is this machine under a name that is not localhost.
+    names = "MAP board.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    flags = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-proxy-server",
+        f"--host-resolver-rules={names}",
+    ]
     camera = ["--use-fake-device-for-media-stream=fps=5", "--use-fake-ui-for-media-stream"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags + camera)

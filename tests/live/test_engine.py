@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from semlink import Link, SemlinkError, samples
+from semlink import Link, SemlinkError, modem, samples
 from semlink.live import audience as audience_module
 from semlink.live import rig
 from semlink.live.audience import Audience
@@ -19,6 +19,7 @@ from semlink.live.pictures import ROUND_BUDGET_S, Pacer
 from semlink.live.scope import BINS, Scope
 from semlink.live.views import MAX_UPLOAD_BYTES, pack, unpack
 from semlink.progress import announce
+from semlink.radio import RadioSettings
 from semlink.radio.gain_map import GainMap, Point, Setup
 
 
@@ -132,6 +133,16 @@ def test_the_gain_slider_moves_a_real_radio_and_stop_silences_it(pluto, start):
     viewer.set(channel="awgn")
     viewer.round(channel="awgn")
     assert pluto.is_silent()
+
+
+def test_a_duty_cycle_holds_back_the_next_round(start):
+    engine, viewer, _ = start(radio="sim", settings=RadioSettings(duty_cycle=1e-6))
+    viewer.round()
+    assert engine.round.contest.air_s == pytest.approx(2 * modem.burst_samples(2048) / 4e6)
+    viewer.set(snr_db=3)
+    viewer.view(lambda view: view["controls"]["snr_db"] == 3)
+    viewer.view(lambda view: True)  # Only the heartbeat brings this one.
+    assert engine.round.number == 1
 
 
 def test_a_calibrated_radio_has_an_snr_slider(pluto, make_engine, monkeypatch, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,9 +17,6 @@ from semlink import SemlinkError, notebooks, samples
 from semlink.live import Dashboard
 
 ROOT = Path(__file__).parents[2]
-# What a PYNQ 3.x image holds, and packages of their time for those that Notebook 6.4 leaves open
-BOARD = "ipywidgets==7.7.1 jupyterlab==3.4.4 notebook==6.4.12 numpy==1.21.5 pydantic==1.9.1"
-PERIOD = "ipykernel==6.15.1 jupyter-client==7.3.4 jupyterlab-widgets==1.1.1 traitlets==5.3.0"
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +26,9 @@ def board_python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("board")
     if not python or subprocess.run([python, "-m", "venv", folder]).returncode:
         pytest.skip("needs the board's Python, 3.10, on the PATH")
-    packages = [*BOARD.split(), *PERIOD.split(), "tornado==6.2", f"{ROOT}[notebook]"]
-    subprocess.run(
-        [folder / "bin/pip", "install", "--quiet", "--no-compile", *packages], check=True
-    )
+    install = [folder / "bin/pip", "install", "--quiet", "--no-compile"]
+    packages = ["-c", ROOT / "tests/board-image.txt", "jupyterlab", f"{ROOT}[notebook]"]
+    subprocess.run([*install, *packages], check=True)
     return folder / "bin/python"
 
 
@@ -39,7 +36,7 @@ def board_python(tmp_path_factory):
 def jupyter(stack, tmp_path, page, until):
     """Opens the live demo's notebook, with other back ends in the cell that names them."""
 
-    def start(python, module, path, back_ends):
+    def start(python, module, path, back_ends, *more, host="127.0.0.1"):
         notebook = nbformat.read(Path(notebooks.__file__).with_name("4_live_demo.ipynb"), 4)
         notebook.cells[1].source = back_ends
         nbformat.write(notebook, tmp_path / "live.ipynb")
@@ -48,14 +45,15 @@ def jupyter(stack, tmp_path, page, until):
         (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
         folders = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
         environment = os.environ | dict.fromkeys(folders, str(tmp_path))
-        options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
-        offline = ["--LabApp.extension_manager=readonly"] if python == sys.executable else []
-        command = [python, "-m", module, *options, *offline]
+        with socket.create_server(("127.0.0.1", 0)) as free:  # Old servers cannot take port 0.
+            port = free.getsockname()[1]
+        options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
+        command = [python, "-m", module, *options, *more]
         server = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=environment))
         stack.callback(server.terminate)
         (file,) = until(lambda: [f for f in tmp_path.glob("*server-*.json") if f.stat().st_size])
         about = json.loads(file.read_text())
-        page.goto(f"{about['url']}{path}/live.ipynb?token={about['token']}")
+        page.goto(f"http://{host}:{about['port']}/{path}/live.ipynb?token={about['token']}")
 
     return start
 
@@ -86,7 +84,9 @@ def work_the_widget(page, shown, control):
 
 def test_in_jupyterlab_and_closing_the_tab_silences_the_radio(pluto, jupyter, page, shown, until):
     back_ends = f"FPGA, RADIO = 'model', {pluto.options['radio']!r}"
-    jupyter(sys.executable, "jupyterlab", "lab/tree", back_ends)
+    jupyter(
+        sys.executable, "jupyterlab", "lab/tree", back_ends, "--LabApp.extension_manager=readonly"
+    )
     run_all_in_lab(page)
     work_the_widget(page, shown, {"tx_gain_db": -79.5})
     assert pluto.tx.gain_db == -79.5
@@ -100,9 +100,14 @@ def test_in_jupyterlab_and_closing_the_tab_silences_the_radio(pluto, jupyter, pa
     [("jupyterlab", "lab/tree", run_all_in_lab), ("notebook", "notebooks", run_all_in_classic)],
 )
 def test_in_the_jupyter_of_the_board(board_python, jupyter, page, shown, module, path, run_all):
-    jupyter(board_python, module, path, "FPGA, RADIO = 'model', 'awgn'")
+    by_name = (
+        f"--{'NotebookApp' if module == 'notebook' else 'ServerApp'}.local_hostnames=board.test"
+    )
+    jupyter(board_python, module, path, "FPGA, RADIO = 'model', 'awgn'", by_name, host="board.test")
     run_all(page)
     work_the_widget(page, shown, {"snr_db": -4.5})
+    page.get_by_role("button", name="Camera").click()
+    expect(page.locator("#notice")).to_contain_text("ssh -L 9000:127.0.0.1:")
 
 
 def test_python_works_the_controls_and_a_new_dashboard_closes_the_last(pluto, stack, until):

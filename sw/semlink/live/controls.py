@@ -61,7 +61,7 @@ class Menu:
             _check_number(name, changes[name], dial)
         controls = replace(controls, **changes)
         if dial:  # The last channel's slider may have reached further.
-            level = min(max(getattr(controls, dial.control), dial.low), dial.high)
+            level: Any = min(max(getattr(controls, dial.control), dial.low), dial.high)
             controls = replace(controls, **{dial.control: level})
         return replace(controls, size=int(controls.size))
 

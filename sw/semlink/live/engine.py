@@ -49,7 +49,7 @@ class Round:
     number: int
     order: Order
     contest: Contest
-    fpga: str
+    fpga: str  # its name
     fps: float | None
     counts: Counter[str]  # of frames over the scene, such as ours_frames and classical_lost
 
@@ -72,7 +72,7 @@ class Engine:
         self._lock, self._wake, self._closed = threading.RLock(), threading.Event(), False
         self._watched_until_s: float | None = None
         self._rig = Rig(setup, self.menu)
-        self._rounds = 0
+        self._rounds, self._due_s = 0, 0.0
         self._ends_s: deque[float] = deque(maxlen=MAX_FPS)
         self._thread = threading.Thread(target=self._run, name="semlink-live")
         self._thread.start()
@@ -145,24 +145,23 @@ class Engine:
         if order.controls.model != self._rig.model:
             self._load(order.controls.model)
             return 0
-        started_s = time.perf_counter()
+        if (started_s := time.perf_counter()) < self._due_s:
+            return min(self._due_s - started_s, RETRY_S)
         try:
-            self._play(order)
+            air_s = self._play(order).air_s
         except (SemlinkError, OSError) as error:
             self._report("waiting", str(error))
             self._ends_s.clear()
             return RETRY_S
-        took_s = time.perf_counter() - started_s
         if not order.controls.size:
-            self._pacer.took(took_s)
-        return 1 / MAX_FPS - took_s
+            self._pacer.took(time.perf_counter() - started_s)
+        self._due_s = started_s + max(1 / MAX_FPS, air_s / self.setup.settings.duty_cycle)
+        return 0
 
     def _rest(self) -> None:
         self._rig.close()
-        if (
-            self.round
-            and self.round.order.controls.source == "camera" != self.order.controls.source
-        ):
+        filmed = self.round and self.round.order.controls.source == "camera"
+        if filmed and self.order.controls.source != "camera":
             self.round = None  # The next visitor is not shown the last one.
         if self.status.name != "failed":
             self._report("stopped")
@@ -176,7 +175,7 @@ class Engine:
         self._pacer = Pacer(SIDES[0] if slow else SIDES[-1])
         self._ends_s.clear()
 
-    def _play(self, order: Order) -> None:
+    def _play(self, order: Order) -> Contest:
         controls, rig = order.controls, self._rig
         side = controls.size or self._pacer.side
         contest = rig.send(compose(order.picture, controls.sample, side, rig.codec.info), controls)
@@ -195,6 +194,7 @@ class Engine:
         self.round = Round(self._rounds, order, contest, rig.fpga.name, fps, counts)
         self._report("running")
         self.news.set()
+        return contest
 
     def _fail(self, error: Exception) -> float:
         """Stop, and say why. Trying again by itself could flash a board every second."""

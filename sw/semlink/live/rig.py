@@ -28,6 +28,12 @@ class Contest:
     latency_s: float  # of ours, from pixels to pixels
     scopes: tuple[Scope, Scope]
 
+    @property
+    def air_s(self) -> float:
+        """How long a radio was on the air for it."""
+        pairs = zip((self.ours, self.classical), self.scopes, strict=True)
+        return sum(r.traffic.bursts * s.burst_samples / s.rate_hz for r, s in pairs if s.rate_hz)
+
 
 class Rig:
     """Opens what the controls ask for, and keeps what has not changed. For one thread only."""

@@ -1,6 +1,6 @@
 // The dashboard, whatever carries its messages. `views.py` gives their form.
 import { figure, savePictures, showFigures, showPictures } from "./panels.js";
-import { Plots } from "./plots.js";
+import { LINKS, Plots } from "./plots.js";
 import { Sources } from "./sources.js";
 
 const PATIENCE_MS = 5000;
@@ -12,7 +12,12 @@ const STATUSES = {
   failed: "Stopped",
   offline: "Not connected",
 };
-const CHANNELS = { ideal: "Ideal", awgn: "AWGN", rayleigh: "Rayleigh fading", sim: "Virtual Pluto" };
+const CHANNELS = {
+  ideal: "Ideal",
+  awgn: "AWGN",
+  rayleigh: "Rayleigh fading",
+  sim: "Virtual Pluto",
+};
 
 export class Dashboard {
   // `send` takes an ArrayBuffer to the engine, whose answers go to `receive`.
@@ -20,6 +25,7 @@ export class Dashboard {
     this.root = host.attachShadow({ mode: "open" });
     this.root.innerHTML = markup;
     const find = (this.find = (selector) => this.root.querySelector(selector));
+    for (const link of LINKS) find(`#${link}`).append(find("#received").content.cloneNode(true));
     Object.assign(this, { send, changes: 0, settled: true });
     this.plots = new Plots(find);
     this.sources = new Sources(this);
@@ -87,7 +93,9 @@ export class Dashboard {
   showRound(round, payload) {
     this.tiled = round.tiled;
     this.find("#size").hidden = !round.tiled;
-    this.find("#size").options[0]?.replaceChildren(round.controls.size ? "Auto" : `Auto: ${round.shape[1]} px`);
+    this.find("#size").options[0]?.replaceChildren(
+      round.controls.size ? "Auto" : `Auto: ${round.shape[1]} px`,
+    );
     this.plots.add(round, this.state.dial);
     showPictures(this.find, round, payload);
     showFigures(this.find, round, this.plots);
@@ -104,7 +112,10 @@ export class Dashboard {
     };
     for (const [name, options] of Object.entries(choices)) {
       const select = this.find(`#${name}`);
-      if ([...select.options].map(({ value }) => value).join() !== options.map(([value]) => value).join()) {
+      if (
+        [...select.options].map(({ value }) => value).join() !==
+        options.map(([value]) => value).join()
+      ) {
         select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
       }
       if (select.value !== String(controls[name])) select.value = controls[name];
@@ -131,7 +142,8 @@ export class Dashboard {
     const { dataset } = this.find("#app");
     if (dataset.status === "waiting" && status === "running") this.notify(""); // The fault is over.
     dataset.status = status;
-    if (this.find("#status").textContent !== STATUSES[status]) this.find("#status").textContent = STATUSES[status];
+    if (this.find("#status").textContent !== STATUSES[status])
+      this.find("#status").textContent = STATUSES[status];
     this.find("#banner").hidden = !text;
     this.find("#banner").classList.toggle("warn", !loading);
     this.find("#banner-text").textContent = loading ? `${text}… ${Math.floor(elapsed_s)} s` : text;

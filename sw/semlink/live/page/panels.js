@@ -52,17 +52,26 @@ export function showFigures(find, round, plots) {
     write(`#${link} .psnr`, figure(plots.running(link, "psnr_db"), 1));
     write(`#${link} .ssim`, figure(ssim && plots.running(link, "ssim"), 3));
     write(`#${link} .frames-lost`, frames_lost?.toLocaleString("en") ?? "–");
-    write(`#${link} .frames`, frames_lost === null ? " no CRC" : ` of ${frames.toLocaleString("en")}`);
+    write(
+      `#${link} .frames`,
+      frames_lost === null ? " no CRC" : ` of ${frames.toLocaleString("en")}`,
+    );
     find(`#${link} .lost`).hidden = !damaged;
   }
   const textbook = round.rate_hz === null;
-  const kind = textbook ? ": a textbook channel" : round.radio === "sim" ? ": two virtual Plutos" : "";
+  const kind = textbook
+    ? ": a textbook channel"
+    : round.radio === "sim"
+      ? ": two virtual Plutos"
+      : "";
   write("#fpga", BACK_ENDS[round.fpga] ?? round.fpga);
   write("#radio", round.radio + kind);
   write("#measured", figure(round.snr_db_measured, 1, " dB"));
   write("#fps", figure(round.fps, 1));
   write("#latency", figure(round.latency_ms, 0, " ms"));
-  const symbols = new Set(LINKS.map((link) => Math.round(round[link].symbols).toLocaleString("en")));
+  const symbols = new Set(
+    LINKS.map((link) => Math.round(round[link].symbols).toLocaleString("en")),
+  );
   write("#symbols", `${[...symbols].join(" and ")} symbols`);
   find("#symbols").title = "Symbols for each picture, on each link";
   write("#spectrum-note", textbook ? "Of the symbols: no modem" : "Received, dBFS");

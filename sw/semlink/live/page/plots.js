@@ -11,8 +11,10 @@ const path = (style, points, joint = "L") =>
   points.length ? `<path class="${style}" d="M${points.join(joint)}h0"/>` : "";
 const dots = (style, points) => path(style, points, "h0M");
 const multiples = (step, low, high) =>
-  Array.from({ length: Math.floor(high / step) - Math.ceil(low / step) + 1 }, (_, index) =>
-    (Math.ceil(low / step) + index) * step);
+  Array.from(
+    { length: Math.floor(high / step) - Math.ceil(low / step) + 1 },
+    (_, index) => (Math.ceil(low / step) + index) * step,
+  );
 
 // Draws a grid, and over it what `draw(place)` returns; `place` takes a point to its pixel.
 function chart(svg, x, y, draw) {
@@ -24,7 +26,12 @@ function chart(svg, x, y, draw) {
   const rows = y.ticks.map((tick) => {
     const [, at] = place(0, tick);
     const label = `<text x="${left - 7}" y="${at + 4}" text-anchor="end">${signed(tick)}</text>`;
-    return path("grid", [[left, at], [right, at]]) + label;
+    return (
+      path("grid", [
+        [left, at],
+        [right, at],
+      ]) + label
+    );
   });
   const columns = x.ticks.map((tick, index) => {
     const [at] = place(tick, 0);
@@ -136,7 +143,9 @@ export class Plots {
     const ticks = [-span / 2, 0, span / 2].map((tick) => +tick.toPrecision(3));
     const frequency = { range: [-span / 2, span / 2], ticks, unit: rate_hz ? " MHz" : "" };
     chart(this.find("#spectrum"), frequency, { range, ticks: multiples(10, ...range) }, (place) => {
-      const points = spectrum_db.map((db, bin) => place(span * (bin / spectrum_db.length - 0.5), db));
+      const points = spectrum_db.map((db, bin) =>
+        place(span * (bin / spectrum_db.length - 0.5), db),
+      );
       const [, floor] = place(0, range[0]);
       const area = [[points[0][0], floor], ...points, [points.at(-1)[0], floor]];
       return path("area ours", area) + path("line ours", points);

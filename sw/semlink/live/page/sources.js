@@ -5,10 +5,22 @@ const PEN_WIDTH = 20;
 
 // The middle square of a picture or a video, as the engine takes a feed.
 function square(source, width, height) {
-  const context = new OffscreenCanvas(FEED_SIDE, FEED_SIDE).getContext("2d", { willReadFrequently: true });
+  const context = new OffscreenCanvas(FEED_SIDE, FEED_SIDE).getContext("2d", {
+    willReadFrequently: true,
+  });
   const side = Math.min(width, height);
   context.imageSmoothingQuality = "high";
-  context.drawImage(source, (width - side) / 2, (height - side) / 2, side, side, 0, 0, FEED_SIDE, FEED_SIDE);
+  context.drawImage(
+    source,
+    (width - side) / 2,
+    (height - side) / 2,
+    side,
+    side,
+    0,
+    0,
+    FEED_SIDE,
+    FEED_SIDE,
+  );
   return context.getImageData(0, 0, FEED_SIDE, FEED_SIDE).data;
 }
 
@@ -49,7 +61,8 @@ export class Sources {
     find("#next").hidden = source !== "sample";
     this.pad.hidden = find("#clear").hidden = source !== "drawing";
     if (source !== "camera") this.stopCamera();
-    if (source === "drawing" && this.drawn) this.feed(source, square(this.pad, FEED_SIDE, FEED_SIDE));
+    if (source === "drawing" && this.drawn)
+      this.feed(source, square(this.pad, FEED_SIDE, FEED_SIDE));
     if (this.camera && running && this.video.videoWidth) {
       this.feed(source, square(this.video, this.video.videoWidth, this.video.videoHeight));
     }
@@ -75,7 +88,9 @@ export class Sources {
       this.feed("upload", square(picture, picture.width, picture.height));
       picture.close();
     } catch {
-      dashboard.notify(`${file.name} cannot be read as a picture. Try a JPEG or PNG file under ${limit / 2 ** 20} MB.`);
+      dashboard.notify(
+        `${file.name} cannot be read as a picture. Try a JPEG or PNG file under ${limit / 2 ** 20} MB.`,
+      );
     }
   }
 
@@ -120,7 +135,8 @@ export class Sources {
       dashboard.set({ source: "camera" });
       await this.video.play();
     } catch (error) {
-      if (error.name !== "AbortError") dashboard.notify(`The camera is not available: ${error.message}.`);
+      if (error.name !== "AbortError")
+        dashboard.notify(`The camera is not available: ${error.message}.`);
     }
   }
 
