@@ -24,8 +24,9 @@ def photographed(digit, rng):
         photographed,
         lambda d, _: Image.fromarray(255 - d),
         lambda d, _: Image.fromarray(d).resize((200, 200)),
+        lambda d, _: Image.fromarray(255 - d).crop(Image.fromarray(d).getbbox()),
     ],
-    ids=["photographed", "inverted", "enlarged"],
+    ids=["photographed", "inverted", "enlarged", "cropped"],
 )
 def test_a_prepared_digit_looks_like_mnist(style):
     rng = np.random.default_rng(0)
@@ -39,3 +40,22 @@ def test_a_prepared_digit_looks_like_mnist(style):
 @pytest.mark.parametrize("size", [(1, 1), (3, 900), (100, 100)])
 def test_blank_paper_gives_no_ink(size):
     assert not prepare_digit(Image.new("L", size, 240), 28, 28).any()
+
+
+@pytest.mark.parametrize("pen", [40, 170], ids=["ink", "pencil"])
+@pytest.mark.parametrize(
+    "paper",
+    [
+        [(90, -20), (790, 60), (720, 620), (20, 520)],
+        [(200, 0), (800, 0), (800, 600), (0, 600), (0, 200)],
+        [(3, 3), (796, 3), (796, 596), (3, 596)],
+    ],
+    ids=["askew on a table", "a corner of the table", "in a frame"],
+)
+def test_what_surrounds_the_paper_is_not_taken_for_ink(paper, pen):
+    bare, photo = Image.new("L", (800, 600), 225), Image.new("L", (800, 600), 50)
+    ImageDraw.Draw(photo).polygon(paper, fill=225)
+    for image in bare, photo:
+        ImageDraw.Draw(image).line([(330, 200), (480, 200), (380, 420)], fill=pen, width=6)
+    expected = prepare_digit(bare, 28, 28).astype(int)
+    assert np.abs(prepare_digit(photo, 28, 28) - expected).mean() < 5

@@ -12,6 +12,7 @@ _WORKING_SIDE = 320
 _BOX = 20 / 28  # MNIST fitted each digit into 20 pixels of the 28
 _STROKE = 0.12  # of the digit's longer side: the usual width of a stroke in MNIST
 _LEAST_CONTRAST = 12  # grey levels; anything fainter is blank paper
+_LEAST_SURROUND = 0.05  # of the picture's edge
 
 
 def is_prepared(image: Image.Image, height: int, width: int) -> bool:
@@ -47,6 +48,7 @@ def _ink(image: Image.Image) -> Image.Image:
     ink = grey - _paper(grey)
     if -ink.min() > ink.max():
         ink = -ink
+    ink = _without_surround(ink)
     if ink.max() < _LEAST_CONTRAST:
         return Image.new("L", size)
     full = np.median(ink[ink > ink.max() / 2])
@@ -65,6 +67,30 @@ def _paper(grey: NDArray[np.float32]) -> NDArray[np.float32]:
         blank = np.flatnonzero(distance <= np.quantile(distance, 0.6))[::7]
         paper = terms @ np.linalg.lstsq(terms[blank], levels[blank], rcond=None)[0]
     return paper.reshape(grey.shape)
+
+
+def _without_surround(ink: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Clear a table or a frame that shows along the picture's edges, if a digit stands apart.
+
+    A digit that is cropped tightly reaches the edges too, but nothing stands apart from it.
+    """
+    marks = ink > ink.max() / 2
+    edge = np.ones_like(marks)
+    edge[1:-1, 1:-1] = False
+    if marks[edge].mean() < _LEAST_SURROUND:
+        return ink
+    surround = np.zeros_like(marks)
+    for turn in range(4):
+        np.rot90(surround, turn)[:] |= np.logical_and.accumulate(np.rot90(marks, turn))
+    inner = ink * ~_near(surround, 5)
+    digit = inner > inner.max() / 2
+    apart = not (digit & _near(surround | edge, 8)).any()
+    return inner if apart and inner.max() >= max(_LEAST_CONTRAST, ink.max() / 8) else ink
+
+
+def _near(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
+    spread = Image.fromarray(255 * mask.astype(np.uint8)).filter(ImageFilter.BoxBlur(pixels))
+    return np.asarray(spread) > 0
 
 
 def _without_specks(ink: NDArray[np.float32]) -> NDArray[np.bool_]:
