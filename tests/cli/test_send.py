@@ -99,6 +99,7 @@ def test_an_array_that_could_be_misread_is_refused(semlink, array, model, cause)
     ("words", "cause"),
     [
         (["missing.png"], "missing.png is not a file"),
+        ([""], "name is empty"),
         (["empty"], "holds no picture"),
         (["blank.png"], "not a JPEG"),
         (["blank.npy"], "not a whole .npy"),

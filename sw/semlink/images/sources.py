@@ -142,6 +142,8 @@ def _sources(item: Input, skip: Path | None) -> Iterator[Source]:
     elif not isinstance(item, str | os.PathLike):
         array = np.asarray(item)
         yield StackSource("The array", lambda: array)
+    elif item == "":  # as from an unset shell variable; as a path, it is the current folder
+        raise SemlinkError("An input's name is empty. For the current folder, give `.`.")
     elif (path := Path(item)).is_dir():
         files = list(_pictures_in(path, skip))
         if not files:
