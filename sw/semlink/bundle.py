@@ -82,6 +82,9 @@ class Manifest:
             raise SemlinkError("A digital model has 1 to 8 bits a latent, and a CRC of 16 or none.")
         if framing.modulation not in Modulation.__members__ or framing.modulation == "ANALOG":
             raise SemlinkError(f"'{framing.modulation}' is not a digital modulation.")
+        weight = framing.decision_llr
+        if weight is not None and not (isinstance(weight, int | float) and weight >= 0):
+            raise SemlinkError(f"decision_llr must be a number from 0 up, or null, not {weight!r}.")
         bits = framing.tiles_per_frame * self.latents * self.latent_bits + framing.crc_bits
         if bits != framing.code.k:
             raise SemlinkError(f"A frame has {bits} bits, but its code carries {framing.code.k}.")
@@ -171,7 +174,7 @@ class Bundle:
         fields = json.loads((folder / MANIFEST).read_bytes())
         if (version := fields.pop("format_version")) != FORMAT_VERSION:
             raise SemlinkError(
-                f"Its format is version {version}, and this semlink reads version "
+                f"Its format is version {version!r}, and this semlink reads version "
                 f"{FORMAT_VERSION}. Upgrade semlink."
             )
         sha256, framing = fields.pop("sha256"), fields.pop("framing")

@@ -57,3 +57,11 @@ def test_a_further_decoder_is_chosen_by_name_and_is_the_same_on_the_air(folder):
     ]
     with pytest.raises(SemlinkError, match="It has other"):
         Bundle.open(f"{folder}:third")
+
+
+@pytest.mark.parametrize("value", [float("nan"), "2", -1])
+def test_a_decision_llr_that_would_spoil_every_failed_frame_is_refused(folder, value):
+    framing = json.loads((folder / "manifest.json").read_text())["framing"]
+    edit(folder, framing={**framing, "decision_llr": value})
+    with pytest.raises(SemlinkError, match="decision_llr must be a number"):
+        Bundle.open(folder)
