@@ -64,6 +64,12 @@ def test_metadata_as_notepad_saves_it_is_read(path, make_bursts):
     assert len(read(path)) == 1
 
 
+def test_a_count_may_be_written_with_a_point(path, make_bursts):
+    samples = modem.transmit(make_bursts(1)[0])
+    write_foreign(path, samples.tobytes(), "cf32_le", **{"core:num_channels": 1.0})
+    assert len(read(path)) == 1
+
+
 def test_a_recording_that_was_cut_short_gives_what_it_holds(path, make_bursts, true_snrs_db):
     bursts = make_bursts(3)
     write(path, bursts)

@@ -106,11 +106,17 @@ class RecordingListener:
         pass
 
 
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def _open(path: Path) -> SigMFFile:
     if not path.is_file():
         raise SemlinkError(f"There is no recording at {path}.")
     try:
-        metadata = json.loads(path.read_bytes())  # unlike the package, takes a byte-order mark
+        # Unlike the package, this takes a byte-order mark, and counts that are written as 1.0.
+        metadata = json.loads(path.read_bytes(), parse_float=_number)
         recording = SigMFFile(metadata)
         data = sigmffile.get_dataset_filename_from_metadata(path, metadata)
         offset = sum(first.get("core:header_bytes", 0) for first in recording.get_captures()[:1])
