@@ -1,10 +1,12 @@
 import json
+import os
 import signal
 import threading
 import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from semlink import receiving, samples
@@ -60,3 +62,13 @@ def test_an_earlier_runs_picture_does_not_pass_for_a_lost_one(semlink):
     assert json.loads(semlink("rx", *AIR, "--json").stdout)["lost"] == [[80, 159]]
     Path("out/000090 kept.png").unlink()
     assert numbers() == [*range(80), *range(160, 200)]
+
+
+@pytest.mark.parametrize(
+    ("samples_kept", "cause"), [(200, "same --frequency-hz"), (2200, "(header cut short)")]
+)
+def test_rx_says_why_it_has_no_picture(semlink, samples_kept, cause):
+    np.save("digit.npy", DIGITS[:1])
+    semlink("tx", "digit.npy", *AIR)
+    os.truncate("air.sigmf-data", 4 * samples_kept)
+    assert cause in semlink("rx", *AIR).stderr

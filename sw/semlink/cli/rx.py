@@ -61,6 +61,7 @@ def rx(
         report = receive_to_folder(receiver, out, idle_s or None, not keep_listening)
     print_report(report if as_json else {**report, "lost": None, "damaged": None}, as_json)
     if not report["images"]:
-        reasons = [f"{count} bursts {reason}" for reason, count in receiver.refused.items()]
-        heard = "; ".join(reasons) or "no burst"
-        raise click.ClickException(f"No picture was received. Heard {heard}.")
+        heard = [f"{count} bursts {reason}" for reason, count in receiver.refused.items()]
+        heard += [f"{n} bursts ({why})" for why, n in report.get("bursts_dropped", {}).items()]
+        nothing = "no burst. Both ends need the same --frequency-hz and --rate-hz, and enough gain"
+        raise click.ClickException(f"No picture was received. Heard {'; '.join(heard) or nothing}.")
