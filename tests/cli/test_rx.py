@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from semlink import receiving, samples
+from semlink import receiving, samples, transmitter
 from semlink.images.pictures import write_png
+from semlink.radio import open_sender
 
 DIGITS = samples.digits()[0]
 AIR = ("--radio", "air.sigmf-meta")
@@ -72,3 +73,16 @@ def test_rx_says_why_it_has_no_picture(semlink, samples_kept, cause):
     semlink("tx", "digit.npy", *AIR)
     os.truncate("air.sigmf-data", 4 * samples_kept)
     assert cause in semlink("rx", *AIR).stderr
+
+
+@pytest.mark.parametrize(("options", "duty_cycle"), [((), 0.1), (("--duty-cycle", 1), 1)])
+def test_tx_leaves_rx_time_unless_told_otherwise(semlink, monkeypatch, options, duty_cycle):
+    def open_and_note(radio, settings):
+        noted.append(settings.duty_cycle)
+        return open_sender(radio, settings=settings)
+
+    noted = []
+    monkeypatch.setattr(transmitter, "open_sender", open_and_note)
+    np.save("digit.npy", DIGITS[:1])
+    semlink("tx", "digit.npy", *AIR, *options)
+    assert noted == [duty_cycle]

@@ -12,8 +12,11 @@ from semlink.cli import options
 from semlink.cli.output import json_option, print_report
 from semlink.cli.radio_options import radio_options
 
+# Nothing tells a sender to wait. This leaves `rx` 68 ms to decode, write and score a full burst.
+DUTY_CYCLE = 0.1
 
-@click.command()
+
+@click.command(context_settings={"default_map": {"duty_cycle": DUTY_CYCLE}})
 @options.inputs_argument
 @options.model_option
 @options.fpga_option
