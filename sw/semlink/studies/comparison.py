@@ -6,7 +6,7 @@ from semlink.studies.plots import Look, draw, plot
 from semlink.studies.reproduction import Study, Summary, table
 from semlink.studies.style import COLOURS, saved_figure
 
-# Fitting AVIF to a budget takes some 10 ms a picture, so the first pictures stand for the rest.
+# Fitting AVIF to a budget takes 10 to 20 ms a picture, so the first pictures stand for the rest.
 DIGITS, PHOTOS = 640, 1024
 DIGIT_SNR_DB = (-4, -2, -1, 0, 1, 2, 3, 4, 6)
 PHOTO_SNR_DB = range(-5, 21, 5)
