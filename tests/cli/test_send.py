@@ -55,9 +55,11 @@ def test_one_broken_file_is_named_and_the_rest_are_sent(semlink):
     for name in "abc":
         save(f"in/{name}.png", DIGITS[0])
     Path("in/b.png").write_bytes(Path("in/b.png").read_bytes()[:90])
+    Path("in/IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
     result = semlink("send", "in")
     assert result.exit_code == 1
     assert "b.png cannot be read" in result.stderr
+    assert "IMG_1.HEIC is not a JPEG" in result.stderr
     assert names() == ["a.png", "c.png", "report.json"]
 
 

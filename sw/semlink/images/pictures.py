@@ -29,6 +29,8 @@ SUFFIXES = (
     ".pgm",
     ".ppm",
 )
+# Pictures too, as phones save them. In a folder they are named as unreadable, not passed over.
+FOREIGN_SUFFIXES = (".heic", ".heif", ".avif")
 
 Resampling: Any = getattr(Image, "Resampling", Image)  # the board's Pillow 9.0 has no such class
 PictureLike = Path | IO[bytes] | Image.Image

@@ -15,7 +15,7 @@ from PIL import Image
 from semlink.errors import SemlinkError
 from semlink.images import Pictures
 from semlink.images.digit import is_prepared, prepare_digit
-from semlink.images.pictures import SUFFIXES, PictureLike, read_picture
+from semlink.images.pictures import FOREIGN_SUFFIXES, SUFFIXES, PictureLike, read_picture
 from semlink.images.stacks import as_pictures, is_one_picture, open_npy
 from semlink.plugins import load_plugin
 
@@ -164,7 +164,7 @@ def _pictures_in(folder: Path, skip: Path | None) -> Iterator[Path]:
     """Every picture in and below `folder`, by name; hidden and stray files are passed over."""
     for entry in sorted(folder.glob("[!.]*")):
         if not entry.is_dir():
-            if entry.suffix.lower() in SUFFIXES:
+            if entry.suffix.lower() in SUFFIXES + FOREIGN_SUFFIXES:
                 yield entry
         elif entry.resolve() not in (skip and skip.resolve(), *(folder / "_").resolve().parents):
             yield from _pictures_in(entry, skip)  # unless it is a link back to a folder above
