@@ -74,12 +74,14 @@ def numbered_pictures(folder: Path) -> Iterator[Path]:
     return (path for path in folder.glob("*.png") if re.fullmatch("[0-9]{6,}", path.stem))
 
 
-def _remove_stale(folder: Path, lost: Sequence[Sequence[int]]) -> None:
-    """An earlier run's picture must not pass for one that this run lost."""
+def _set_aside(folder: Path, lost: Sequence[Sequence[int]]) -> None:
+    """An earlier run's picture must not pass for one that this run lost, nor be lost itself."""
     bounds = [bound for first, last in lost for bound in (first, last + 1)]
-    for path in numbered_pictures(folder):
-        if bisect(bounds, int(path.stem)) % 2:
-            path.unlink()
+    if stale := [path for path in numbered_pictures(folder) if bisect(bounds, int(path.stem)) % 2]:
+        (folder / "earlier").mkdir(exist_ok=True)
+        for path in stale:
+            path.replace(folder / "earlier" / path.name)
+        announce(f"{len(stale)} pictures of an earlier run are now in {folder / 'earlier'}.")
 
 
 def receive_to_folder(
@@ -112,7 +114,7 @@ def receive_to_folder(
         finally:
             jobs.extend(writer.submit(keep, assembled) for assembled in receiver.finish())
             writer.shutdown()
-            _remove_stale(folder, receiver.lost)
+            _set_aside(folder, receiver.lost)
             if reference and not interrupted:
                 reference.lose_until(receiver.pictures_sent)
             report = versioned({**(reference.report() if reference else {}), **receiver.report()})

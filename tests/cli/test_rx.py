@@ -63,6 +63,7 @@ def test_an_earlier_runs_picture_does_not_pass_for_a_lost_one(semlink):
     assert json.loads(semlink("rx", *AIR, "--json").stdout)["lost"] == [[80, 159]]
     Path("out/000090 kept.png").unlink()
     assert numbers() == [*range(80), *range(160, 200)]
+    assert len(list(Path("out/earlier").iterdir())) == 80
 
 
 @pytest.mark.parametrize(
