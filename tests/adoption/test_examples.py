@@ -45,7 +45,7 @@ def test_the_notebook_trains_a_model_that_runs_in_the_rtl(tmp_path):
     notebook = nbformat.read(NOTEBOOK, 4)
     NotebookClient(notebook, timeout=None, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    text = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    text = "\n".join(output.get("text") or output.data.get("text/plain", "") for output in outputs)
     assert float(re.search(r"PSNR ([\d.]+)", text)[1]) > 19
     estimate = int(re.search(r"'cycles': (\d+)", text)[1])
     assert float(re.search(r"([\d.]+) cycles a tile", text)[1]) == pytest.approx(estimate, rel=0.1)

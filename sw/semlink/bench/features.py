@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 class Feature:
     """One job, through each interface that offers it.
 
-    `input` is a function in `semlink.bench.inputs`, which takes each of `sizes`; the third is only
-    for `--large`. `job` and the values of `peers` are functions in `semlink.bench.jobs`. `needs`
-    and the keys of `peers` are modules, without which the cases are left out.
+    `input` is a function in `semlink.bench.inputs`, which takes each of `sizes`; those after the
+    second are for `--large`. `job` and the values of `peers` are functions in `semlink.bench.jobs`.
+    `needs` and the keys of `peers` are modules, without which the cases are left out.
     """
 
     name: str
@@ -31,7 +31,7 @@ FRAMES = 1, 1000, 10_000
 FEATURES = (
     Feature("help", "nothing", (0,), "--help", None),
     Feature("digits", "digits", DIGITS, "send {}", "send_digits"),
-    Feature("photo", "photo", WIDTHS, "send {} --model photo", "send_photo"),
+    Feature("photo", "photo", (*WIDTHS, 8192), "send {} --model photo", "send_photo"),
     Feature("jpeg", "photo", WIDTHS, "send {} --model jpeg", "send_jpeg", {"PIL": "pillow_jpeg"}),
     Feature("sweep", "digits", DIGITS, "sweep {} --snr-db 2,3,4 --workers 1", "sweep_digits"),
     Feature("tx", "digits", DIGITS, "tx {} --radio air.sigmf-meta", "transmit"),

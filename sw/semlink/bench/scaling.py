@@ -16,9 +16,6 @@ from semlink.bench.features import Feature
 from semlink.progress import announce
 
 Figures = dict[str, Any]
-# For each of a feature's sizes. The first call also fills the caches, such as numba's.
-CALLS = 3, 2, 1
-COMMAND_RUNS = 2, 1, 1
 
 
 def measure(features: Sequence[Feature], *, large: bool) -> dict[str, Any]:
@@ -39,13 +36,14 @@ def _cases(feature: Feature, missing: set[str], large: bool) -> Iterator[Figures
         with TemporaryDirectory(prefix="semlink-bench-") as folder:
             path, label = getattr(inputs, feature.input)(Path(folder), size)
             case = {"feature": feature.name, "input": label}
+            # Small inputs are run again, since the first run also fills caches such as numba's.
+            calls, runs = max(3 - rank, 1), max(2 - rank, 1)
             if feature.job:
-                yield {**case, "through": "Python", **_job(feature.job, path, CALLS[rank])}
+                yield {**case, "through": "Python", **_job(feature.job, path, calls)}
             if feature.command:
-                figures = _command(feature.command, path, COMMAND_RUNS[rank])
-                yield {**case, "through": "command", **figures}
+                yield {**case, "through": "command", **_command(feature.command, path, runs)}
             for module, job in peers.items():
-                yield {**case, "through": module, **_job(job, path, CALLS[rank])}
+                yield {**case, "through": module, **_job(job, path, calls)}
 
 
 def _job(job: str, path: Path, calls: int) -> Figures:

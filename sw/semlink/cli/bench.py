@@ -17,7 +17,7 @@ PARTS = ("stages", *(feature.name for feature in FEATURES))
 @click.argument("parts", metavar="[PART]...", nargs=-1, type=click.Choice(PARTS))
 @click.option("--model", help="The bundle whose stages to time.  [default: digits]")
 @click.option("--fpga", help="Compare this with the processor: sim, board or tcp://HOST:PORT.")
-@click.option("--large", is_flag=True, help="Go up to 100,000 digits and 12 megapixels.")
+@click.option("--large", is_flag=True, help="Go up to 100,000 digits and 50 megapixels.")
 @json_option
 def bench(
     parts: tuple[str, ...], model: str | None, fpga: str | None, large: bool, as_json: bool
