@@ -22,9 +22,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def board_python(tmp_path_factory):
     """The runtime, installed over the board's Jupyter. This downloads packages."""
-    python = shutil.which("python3.10")
+    python, pyenv = shutil.which("python3.10"), os.environ | {"PYENV_VERSION": "3.10"}
     folder = tmp_path_factory.mktemp("board")
-    if not python or subprocess.run([python, "-m", "venv", folder]).returncode:
+    if not python or subprocess.run([python, "-m", "venv", folder], env=pyenv).returncode:
         pytest.skip("needs the board's Python, 3.10, on the PATH")
     install = [folder / "bin/pip", "install", "--quiet", "--no-compile"]
     packages = ["-c", ROOT / "tests/board-image.txt", "jupyterlab", f"{ROOT}[notebook]"]
