@@ -91,6 +91,11 @@ def test_two_links_share_a_radio_and_its_snr():
     assert (result.snr_db, result.frames_lost) == (-5, 10)
 
 
+def test_labels_that_count_from_one_are_refused():
+    with pytest.raises(SemlinkError, match="from 1 to 10"):
+        send(DIGITS, labels=LABELS + 1)
+
+
 def test_a_result_draws_itself():
     result = send(DIGITS, labels=LABELS)
     assert f"PSNR {result.psnr_db:.2f} dB" in result._repr_html_()

@@ -156,8 +156,14 @@ def test_vivado_alone_makes_an_archive_that_the_driver_accepts(design):
     archive.check(Bundle.open("digits"))
     assert archive.unpack().read_bytes() == bytes(range(256))
     assert archive.manifest.report == {
-        "vivado": "2024.1", "lut": 30001, "ff": 20002, "dsp": 155, "bram36": 60.5,
-        "setup_slack_ns": 0.412, "hold_slack_ns": 0.031, "power_w": 1.75,
+        "vivado": "2024.1",
+        "lut": 30001,
+        "ff": 20002,
+        "dsp": 155,
+        "bram36": 60.5,
+        "setup_slack_ns": 0.412,
+        "hold_slack_ns": 0.031,
+        "power_w": 1.75,
     }
     assert b"power_w          1.750" in zipfile.ZipFile(path).read("report.txt")
 

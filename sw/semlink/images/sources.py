@@ -88,6 +88,12 @@ class StackSource:
 
     def _check(self, info: CodecInfo, height: int, width: int, channels: int) -> None:
         shape, (tile_height, tile_width, model_channels) = self.load().shape, info.tile_shape
+        labels = self.labels if info.classes else None
+        if labels is not None and not 0 <= labels.min() <= labels.max() < len(info.classes):
+            raise SemlinkError(
+                f"The labels of {self.name} run from {labels.min()} to {labels.max()}, but "
+                f"{info.name} numbers its classes from 0 to {len(info.classes) - 1}."
+            )
         resized = not info.tiled and (height, width) != (tile_height, tile_width)
         if resized or channels > model_channels:
             size = "" if info.tiled else f"{tile_width}x{tile_height} "
