@@ -22,7 +22,7 @@ def measure(features: Sequence[Feature], *, large: bool) -> dict[str, Any]:
     """The `cases`, and the modules for want of which others were left out."""
     wanted = {module for feature in features for module in (*feature.needs, *feature.peers)}
     missing = {module for module in wanted if not find_spec(module)}
-    cases = []
+    cases: list[Figures] = []
     for feature in features:
         if missing.isdisjoint(feature.needs):
             announce(f"Timing {feature.name}")
