@@ -135,7 +135,7 @@ def fit(
                 with torch.no_grad():
                     score = task.eval().score(stage, validation[:VALIDATION_TILES])
                 task.train()
-                epochs = f"{done / steps_per_epoch:.3g} of {schedule.epochs:.3g}"
+                epochs = f"{done / steps_per_epoch:.3g} of {len(plan) / steps_per_epoch:.3g}"
                 announce(f"Epoch {epochs}: validation {score}")
             advance(1)
     task.cpu().eval().requires_grad_(True)

@@ -132,13 +132,17 @@ def _code(code: Code, changes: Changes, bits_per_tile: int, base: Recipe) -> Cod
 
 def _fine_tuning(schedule: Schedule, *, reshaped: bool) -> Schedule:
     """A gentle rate keeps what the weights know; new layers first need a brisk one."""
-    last = schedule.stages[-1]
-    stage = Stage(0.8, (5e-4, 1e-4), last.channel, last.loss)
-    stages = [stage, replace(stage, epochs=0.2, learning_rate=(2e-4, 0), trains_encoder=False)]
-    if reshaped:
-        brisk = replace(stage, epochs=0.5, learning_rate=(2e-3, 1e-3), quantised=False)
-        stages[:1] = brisk, replace(stage, epochs=0.3, learning_rate=(1e-3, 2e-4))
-    return replace(schedule, stages=tuple(stages)).scaled(FINE_TUNING_EPOCHS)
+    last, clips = schedule.stages[-1], any(stage.clips_weights for stage in schedule.stages)
+    gentle = Stage(3, (5e-4, 4e-4), last.channel, last.loss, clips_weights=clips)
+    brisk = replace(gentle, epochs=10, learning_rate=(2e-3, 1e-3), quantised=False)
+    stages = (
+        *([brisk] if reshaped else []),
+        gentle,
+        *(replace(gentle, epochs=1, frozen_layers=layers) for layers in range(1, 5)),
+        replace(gentle, learning_rate=(4e-4, 0), trains_encoder=False),
+    )
+    schedule = replace(schedule, stages=stages)
+    return schedule.scaled(FINE_TUNING_EPOCHS / schedule.epochs)
 
 
 def _channel(channel: Channel | None, changes: Changes, recipe: Recipe, base: Recipe) -> Channel:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from semlink_models.channels import AnalogChannel, DigitalChannel
 from semlink_models.code import Code
@@ -29,8 +30,22 @@ FAILING = DigitalChannel(failed_share=0.06, snr_db=(0.5, 2.5))
 FAILING_FAR = DigitalChannel(failed_share=0.06, snr_db=(-4.0, -2.0))
 FLIPPING = DigitalChannel(ber=0.004, flipped_share=0.15, failed_share=0.1, snr_db=(1.0, 2.5))
 AWGN_OR_FADING = AnalogChannel(snr_db=(0, 20), faded_share=0.1)
-CLEARER = AnalogChannel(snr_db=(6, 19), faded_share=0.1)
+MOSTLY_AWGN = AnalogChannel(snr_db=(0, 20), faded_share=0.05)
 RAYLEIGH_35, RAYLEIGH_15 = (AnalogChannel((snr, snr), faded_share=1) for snr in (35, 15))
+
+
+def _pass(
+    channel: AnalogChannel,
+    rates: tuple[float, float, float, float],
+    encoder_epochs: float,
+    decoder_epochs: float,
+    decoder_channel: AnalogChannel | None = None,
+) -> Iterator[Stage]:
+    """Train the photo encoder's last three layers, freeze them in turn, and end on the decoder."""
+    for layers, share, rate in zip((3, 4, 5), (0.5, 0.25, 0.25), pairwise(rates), strict=True):
+        yield Stage(share * encoder_epochs, rate, channel, frozen_layers=layers, clips_weights=True)
+    yield Stage(decoder_epochs, (rates[-1], 0), decoder_channel or channel, trains_encoder=False)
+
 
 # Each recipe trains in floating point first, which is faster. It ends by holding the encoder still,
 # layer by layer or all at once: a 4-bit weight near a boundary flips to and fro at any learning
@@ -113,11 +128,12 @@ RECIPES = {
                 Stage(1, (4e-4, 3.5e-4), AWGN_OR_FADING, frozen_layers=4, clips_weights=True),
                 Stage(1, (3.5e-4, 3e-4), AWGN_OR_FADING, frozen_layers=5, clips_weights=True),
                 Stage(5, (3e-4, 0), AWGN_OR_FADING, trains_encoder=False),
-                # This last pass gives up a little at 0 dB for more at 10 and 15.
-                Stage(1, (3e-4, 3e-4), CLEARER, frozen_layers=3, clips_weights=True),
-                Stage(0.5, (3e-4, 2.5e-4), CLEARER, frozen_layers=4, clips_weights=True),
-                Stage(0.5, (2.5e-4, 2e-4), CLEARER, frozen_layers=5, clips_weights=True),
-                Stage(3, (2e-4, 0), CLEARER, trains_encoder=False),
+                # Three short passes settle the balance between low and high SNRs.
+                *_pass(AnalogChannel((6, 19), 0.1), (3e-4, 3e-4, 2.5e-4, 2e-4), 2, 3),
+                *_pass(AnalogChannel((9, 20), 0.1), (4e-4, 3e-4, 3e-4, 2.5e-4), 2, 7, MOSTLY_AWGN),
+                *_pass(
+                    AnalogChannel((1, 20), 0.05), (3e-4, 3e-4, 2e-4, 2e-4), 1.5, 2.5, MOSTLY_AWGN
+                ),
             ),
             batch=48,
         ),
