@@ -6,6 +6,7 @@ Chromium, which runs on the same machine. The times are wall times, so the machi
 
 from __future__ import annotations
 
+import io
 import shutil
 import statistics
 import subprocess
@@ -15,6 +16,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+import numpy as np
+import psutil
+from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 # Each round that is drawn sets `data-shown` to the controls that it was sent with.
@@ -66,6 +70,7 @@ def change(page: Page, name: str, value: object) -> float:
 
 def pose(page: Page, path: Path) -> None:
     """Sweep the slider, come to rest just below the cliff, and take a screenshot."""
+    page.set_viewport_size({"width": 1000, "height": 800})
     for snr_db in (
         *range(25, 11, -1),
         *(half / 2 for half in range(22, 14, -1)),
@@ -75,15 +80,25 @@ def pose(page: Page, path: Path) -> None:
         page.wait_for_timeout(500)
     change(page, "snr_db", 7)
     page.wait_for_timeout(3000)
-    page.screenshot(path=path)
+    with Image.open(io.BytesIO(page.locator(".page").screenshot())) as picture:
+        picture.convert("RGB").save(path, optimize=True)
+
+
+def cpu_s() -> np.ndarray:
+    """The CPU time so far of the server, and of the browser."""
+    server, *browser = sorted(psutil.Process().children(True), key=psutil.Process.create_time)
+    return np.array([sum(sum(p.cpu_times()[:2]) for p in group) for group in ([server], browser)])
 
 
 def measure(page: Page) -> None:
     page.wait_for_timeout(2000)
     for snr_db in (14, 8):  # Below its cliff, the classical decoder tries its whole list.
         change(page, "snr_db", snr_db)
+        before_s = cpu_s()
         fps = page.locator("#app").evaluate(COUNT_ROUNDS, 10)
+        server_ms, browser_ms = (cpu_s() - before_s) * 100 / fps
         print(f"At {snr_db} dB: {fps:.1f} frames/s, latency {page.inner_text('#latency')}")
+        print(f"  CPU a frame: server {server_ms:.0f} ms, browser {browser_ms:.0f} ms", flush=True)
     for name, (_, values) in CHANGES.items():
         times_ms = []
         for number, value in enumerate(values):

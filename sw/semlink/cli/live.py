@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import closing, suppress
 from typing import Any
 
@@ -33,6 +34,10 @@ from semlink.cli.radio_options import radio_options
 @radio_options
 def live(host: str, port: int, browser: bool, tx_radio: str | None, **setup: Any) -> None:
     """Show the link at work in a browser, beside a classical one."""
+    # The link, the scoring and the browser already work side by side. A library's own threads
+    # would only spin while they wait for a core. This must be set before NumPy is imported.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
     import asyncio
     import threading
     import webbrowser
