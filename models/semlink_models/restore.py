@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,10 @@ def restore_decoder(decoder: nn.Module, bundle: Bundle) -> None:
             weight, *bias = step.weights.values()
             if step.op in _TO_TORCH_AXES:
                 weight = weight.transpose(_TO_TORCH_AXES[step.op])
+            elif sorted(weight.shape) == sorted(shape := parameters[name].shape):
+                # A constant, such as a table of positions, lies as the value that it is added to.
+                orders = map(weight.transpose, permutations(range(weight.ndim)))
+                weight = next(turned for turned in orders if turned.shape == shape)
             if _copy(parameters[name], weight) and bias:
                 _copy(parameters[name.replace("weight", "bias")], bias[0])
 
