@@ -140,9 +140,9 @@ def test_each_of_100_000_digits_is_in_its_place_or_reported_lost(start, listen, 
     np.save(tmp_path / "many.npy", np.load(digits)[order])
     expected = noiseless(digits).astype(int)
     server = start(
-        *("virtual-pluto", "--port", 0, "--json", "--speed", 0.1, "--path-loss-db", 56),
+        *("virtual-pluto", "--port", 0, "--json", "--path-loss-db", 56),
         *("--echo-db", 6, "--doppler-hz", 3, "--wifi-duty", 0.01, "--wifi-dbm", -80),
-        *("--stall-every-s", 25, "--unplug-every-s", 25, "--fault-s", 3),
+        *("--stall-every-s", 12, "--unplug-every-s", 12, "--fault-s", 3),
     )
     tx_uri, rx_uri = json.loads(server.stdout.readline())["uris"]
     options = ("--timeout-s", 2, "--retries", 10, "--json")
@@ -162,5 +162,4 @@ def test_each_of_100_000_digits_is_in_its_place_or_reported_lost(start, listen, 
     faults = sent["transmitter"], report["receiver"]
     print(f"{len(written - damaged)} whole, {len(damaged)} damaged, {len(lost)} lost; {faults}")
     assert all(end["interruptions"] for end in faults)
-    # The share that arrives depends on the host's load, since nothing slows the sender down.
-    assert len(written - damaged) > len(order) / 10
+    assert len(written - damaged) > len(order) / 2

@@ -55,6 +55,8 @@ class Commands(click.Group):
         except ModuleNotFoundError as error:
             missing = missing_package(error, f"`semlink {ctx.invoked_subcommand}`")
             raise click.ClickException(str(missing)) from error
+        except BrokenPipeError:
+            raise  # as into `head`; Click ends quietly
         except (SemlinkError, OSError) as error:
             raise click.ClickException(str(error)) from error
 
