@@ -142,10 +142,10 @@ def test_each_of_100_000_digits_is_in_its_place_or_reported_lost(start, listen, 
     server = start(
         *("virtual-pluto", "--port", 0, "--json", "--path-loss-db", 56),
         *("--echo-db", 6, "--doppler-hz", 3, "--wifi-duty", 0.01, "--wifi-dbm", -80),
-        *("--stall-every-s", 12, "--unplug-every-s", 12, "--fault-s", 3),
+        *("--stall-every-s", 12, "--unplug-every-s", 12, "--fault-s", 1.5),
     )
     tx_uri, rx_uri = json.loads(server.stdout.readline())["uris"]
-    options = ("--timeout-s", 2, "--retries", 10, "--json")
+    options = ("--timeout-s", 1, "--retries", 10, "--json")
     rx = listen("--radio", rx_uri, "--idle-s", 3, *options)
     sent = report_of(start("tx", "many.npy", "--radio", tx_uri, *options))
     report = report_of(rx)
