@@ -1,4 +1,5 @@
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -71,7 +72,9 @@ def test_32_bit_samples_are_refused(mode, level):
 @pytest.mark.parametrize("side", [9_000, 20_000])
 def test_too_many_pixels_are_refused(side):
     header = io.BytesIO(f"P5 {side} {side} 255 ".encode())  # with no pixels: none may be read
-    with pytest.raises(SemlinkError, match="80 megapixels"):
+    with pytest.raises(
+        SemlinkError, match="80 megapixels" if sys.maxsize > 2**32 else "13 megapixels"
+    ):
         read_picture(header, "it")
 
 
