@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +68,7 @@ class Examples:
         return Examples(self.tiles[rows], None if self.labels is None else self.labels[rows])
 
 
-class Task(nn.Module):
+class Task(nn.Module, ABC):
     """What `fit` trains."""
 
     def begin(self, stage: Stage, sample: Examples) -> None:
@@ -76,11 +77,12 @@ class Task(nn.Module):
     def constrain(self, stage: Stage) -> None:
         """Put the weights back within their bounds, after a step."""
 
-    def loss(self, stage: Stage, batch: Examples) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def loss(self, stage: Stage, batch: Examples) -> Tensor: ...
 
+    @abstractmethod
     def score(self, stage: Stage, batch: Examples) -> str:
-        raise NotImplementedError
+        """The quality on held-out examples, in words for the progress report."""
 
     def tensor(self, batch: Examples) -> Tensor:
         """The tiles as `(count, channels, height, width)` from 0 to 1, stored channels last."""

@@ -1,11 +1,12 @@
 """Brevitas layers, set up so that FINN compiles them into RTL for a Zynq-7000.
 
 With 4-bit weights, a DSP48E1 does four products a cycle on 4-bit activations, three on 5 to 7 bits,
-and two on 8.
+and two on 8. With 8-bit weights it does two.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -144,15 +145,48 @@ def learned_ranges(encoder: nn.Module) -> dict[nn.Module, nn.Parameter]:
 
 
 @torch.no_grad()
+def avoid_ties(encoder: nn.Module, tile_shape: tuple[int, int, int]) -> None:
+    """Nudge each filter so that no integer sum falls on a rounding boundary of its activation.
+
+    Brevitas's float32 and the FPGA's integers then round alike. Otherwise one tie that goes the
+    other way spreads through the later layers. A filter's gain moves by at most 0.2%, and its
+    integer weights stay. Call it once training is over.
+    """
+    met, _ = _trace(encoder, tile_shape, lambda m: _quantises(m) or _multiplies(m))
+    ranges = learned_ranges(encoder)
+    for before, layer, after in zip(met, met[1:], met[2:], strict=False):
+        if not (_quantises(before) and _multiplies(layer) and after in ranges):
+            continue
+        # Everything is in steps of the activation. Its boundaries are the half-integers.
+        step = after.scale().double()
+        per_count = before.scale() * layer.quant_weight().scale.flatten().double() / step
+        # With a count worth a whole number of cells, and a step too, all sums lie on one grid.
+        cells_per_count = (256 * per_count).ceil()
+        cells_per_step = (cells_per_count / per_count).round()
+        gain = cells_per_count / cells_per_step / per_count
+        layer.weight *= gain.view(-1, *[1] * (layer.weight.ndim - 1))
+        cell = ((layer.bias * gain / step - 0.5) * cells_per_step).floor()
+        layer.bias.copy_(((cell + 0.5) / cells_per_step + 0.5) * step)
+
+
 def trace_quantisers(
     encoder: nn.Module, tile_shape: tuple[int, int, int]
 ) -> tuple[list[nn.Module], Tensor]:
     """The activation quantisers in the order that a tile meets them, and a blank tile's latents."""
+    return _trace(encoder, tile_shape, _quantises)
+
+
+def _quantises(layer: nn.Module) -> bool:
+    return isinstance(layer, ActQuantProxyFromInjector) and layer.is_quant_enabled
+
+
+@torch.no_grad()
+def _trace(
+    encoder: nn.Module, tile_shape: tuple[int, int, int], wanted: Callable[[nn.Module], bool]
+) -> tuple[list[nn.Module], Tensor]:
     met: list[nn.Module] = []
-    proxies = [m for m in encoder.modules() if isinstance(m, ActQuantProxyFromInjector)]
-    hooks = [
-        p.register_forward_hook(lambda p, *_: met.append(p)) for p in proxies if p.is_quant_enabled
-    ]
+    watched = filter(wanted, encoder.modules())
+    hooks = [layer.register_forward_hook(lambda m, *_: met.append(m)) for layer in watched]
     try:
         return met, encoder.eval()(torch.zeros(1, *tile_shape).movedim(-1, 1))[0]
     finally:

@@ -25,6 +25,7 @@ from semlink_models.classifiers import Classification
 from semlink_models.corpus import Corpus
 from semlink_models.export import make_bundle
 from semlink_models.fit import Examples, Schedule, Task, fit
+from semlink_models.layers import avoid_ties
 from semlink_models.qonnx_file import write_qonnx
 from semlink_models.recipes import Recipe
 from semlink_models.restore import restore_decoder, restore_encoder
@@ -43,6 +44,7 @@ def train(recipe: Recipe, folder: Path, labels: Path | None = None) -> Bundle:
     run = _Run(corpus, content_key(repr(recipe), repr(start and dict(start.sha256))))
 
     run.fit("the autoencoder", model, recipe.schedule)
+    avoid_ties(model.encoder, subject.tile_shape)
     variants = {}
     for name, schedule in recipe.variants.items():
         variant = build(recipe)

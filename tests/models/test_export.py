@@ -38,3 +38,26 @@ def test_the_check_names_the_faults_of_both_networks():
     assert [line.split(":")[0] for line in problems] == ["encoder.2 (Tanh)", "decoder.1 (Mish)"]
     assert all(layer.training for layer in encoder) and encoder[-1].act_quant.training
     assert "quantisers" in check(nn.Conv2d(3, 2, 1), nn.Conv2d(2, 3, 1), TILE)[0]
+
+
+def test_avoiding_ties_keeps_every_sum_off_a_rounding_boundary():
+    torch.manual_seed(0)
+    encoder = nn.Sequential(
+        layers.pixels(),
+        *(layers.conv(3, 8, bits=8), layers.relu(7)),
+        *(layers.conv(8, 4, bits=3), layers.signed(8)),
+    )
+    tiles = torch.rand(64, 3, 16, 16)
+    layers.fit_ranges(encoder, tiles)
+
+    def margins_in_steps():
+        for end in (2, 4):
+            sums = encoder[:end](tiles) / encoder[end].act_quant.scale()
+            yield (sums % 1 - 0.5).abs().min().item()
+
+    latents, weights = encoder.eval()(tiles), encoder[1].quant_weight().int()
+    assert max(margins_in_steps()) < 1e-4
+    layers.avoid_ties(encoder, TILE)
+    assert min(margins_in_steps()) > 2e-4
+    assert torch.equal(encoder[1].quant_weight().int(), weights)
+    assert (encoder(tiles) - latents).std() < 0.01 * latents.std()
