@@ -22,12 +22,14 @@ def chain(*layers):
     return Network(("v0",), tuple(steps))
 
 
-def integer_encoder(rng, largest_weight=7, offset=0):
+def integer_encoder(rng, largest_weight=7, offset=0, even=False):
     def product(op, options, *shape):
         return op, options, {"weight": rng.integers(-largest_weight, largest_weight + 1, shape)}
 
     def activation(channels, spread):
         levels = rng.normal(0, spread * largest_weight, (channels, 15)).astype(np.int32)
+        if even:
+            levels = levels[:, :1] // 4 + np.arange(-7, 8) * (1 + abs(levels[:, 1:2]) // 8)
         return "threshold", {"offset": offset}, {"thresholds": np.sort(levels)}
 
     return chain(
@@ -38,15 +40,16 @@ def integer_encoder(rng, largest_weight=7, offset=0):
     )
 
 
-@pytest.mark.parametrize("largest_weight, offset", [(7, 0), (64, -8), (127, 0)])
-def test_integer_networks_are_exact_on_onnx_runtime(largest_weight, offset):
+@pytest.mark.parametrize("even", [False, True])
+@pytest.mark.parametrize("largest_weight, offset", [(7, 0), (64, -8), (127, 0), (200, 0)])
+def test_integer_networks_are_exact_on_onnx_runtime(largest_weight, offset, even):
     rng = np.random.default_rng(0)
-    network = integer_encoder(rng, largest_weight, offset)
+    network = integer_encoder(rng, largest_weight, offset, even)
     tiles = rng.integers(256, size=(3 * ONNX_FROM + 1, 10, 12, 3), dtype=np.uint8)
     tiles[0], tiles[1] = 0, 255
     expected = network.on_numpy(tiles)
     assert len(np.unique(expected)) > 8
-    assert (integer_model(network, [tiles.shape[1:]]) is None) == (largest_weight > 64)
+    assert (integer_model(network, [tiles.shape[1:]]) is None) == (largest_weight > 127)
     np.testing.assert_array_equal(network(tiles), expected)
 
 
@@ -60,6 +63,27 @@ def test_a_threshold_counts_the_steps_reached(seed, rows, spread):
     x = np.concatenate([edges - 1, edges, edges + 1, edges + 4 * spread, edges - 4 * spread])
     expected = (x[..., None] >= steps).sum(-1) - 128
     np.testing.assert_array_equal(threshold.Threshold(offset=-128, thresholds=steps)(x), expected)
+
+
+@given(
+    seed=st.integers(0, 999),
+    steps=st.sampled_from([1, 3, 15, 255]),
+    width=st.sampled_from([0.01, 0.7, 40, 9000]),
+)
+def test_evenly_spaced_thresholds_count_the_same_by_a_line(seed, steps, width):
+    rng = np.random.default_rng(seed)
+    places = rng.uniform(0.5, 2) * (np.arange(steps) + rng.uniform(-2, 1) * steps)
+    thresholds = np.ceil(width * places, dtype=np.float32)[None]
+    x = np.add(thresholds.T, [-(2**22), -1, 0, 1, 2**22]).reshape(-1, 1).astype(np.float32)
+    count = threshold.Threshold(offset=0, thresholds=thresholds)
+    np.testing.assert_array_equal(count(x), (x[..., None] >= thresholds).sum(-1))
+
+
+def test_a_line_is_used_only_where_the_steps_are_even():
+    even = np.ceil(np.arange(127) * 301.25 - 5000.125, dtype=np.float32)[None]
+    assert threshold.Threshold(offset=0, thresholds=even).line
+    even[0, 60] += 2
+    assert threshold.Threshold(offset=0, thresholds=even).line is None
 
 
 def test_a_network_survives_its_file(tmp_path):

@@ -40,16 +40,18 @@ def integer_model(network: Network, shapes: Shapes) -> bytes | None:
     x = previous = network.inputs[0]
     tile = np.zeros((1, *shapes[0]), np.float32)
     zero: int | None = 0  # the byte that stands for 0, or None while x holds int32 sums
+    top = 255  # the largest byte in x
     for step in network.steps:
         options = step.arguments
         if step.inputs != (previous,) or (zero is None) != (step.op == "threshold"):
             return None
         if zero is None:
-            if step.function.table is None or not -255 <= options["offset"] <= 0:
+            threshold, zero, top = step.function, -options["offset"], step.function.steps
+            if not 0 <= zero <= top <= 255 or (threshold.line is None and threshold.table is None):
                 return None
-            x, zero = graph.look_up(x, step.function), -options["offset"]
-        elif step.op in ("conv", "dense") and "bias" not in options and _small(options["weight"]):
-            x, zero = graph.integer_product(x, zero, tile.shape[1:], **options), None
+            x = graph.round_line(x, threshold) if threshold.line else graph.look_up(x, threshold)
+        elif step.op in ("conv", "dense") and "bias" not in options and _bytes(options["weight"]):
+            x, zero = graph.integer_product(x, zero, top, tile.shape[1:], **options), None
         elif step.op in ("max_pool", "reshape"):
             x = getattr(graph, step.op)(x, **options)
         else:
@@ -59,9 +61,8 @@ def integer_model(network: Network, shapes: Shapes) -> bytes | None:
     return graph.model(network.inputs, shapes, TensorProto.UINT8, y)
 
 
-def _small(weight: Values) -> bool:
-    """Whole numbers, and too small to overflow the 16-bit sums of a processor without VNNI."""
-    return bool((np.abs(weight) <= 64).all() and (weight == weight.round()).all())
+def _bytes(weight: Values) -> bool:
+    return bool((np.abs(weight) <= 127).all() and (weight == weight.round()).all())
 
 
 class _Graph:
@@ -93,7 +94,7 @@ class _Graph:
         return name
 
     def integer_product(
-        self, x: str, zero: int, shape: tuple[int, ...], weight: Values, **window: int
+        self, x: str, zero: int, top: int, shape: tuple[int, ...], weight: Values, **window: int
     ) -> str:
         """A convolution gathers its patches first: ConvInteger is ten times slower than this."""
         matrix = weight.reshape(-1, weight.shape[-1]).astype(np.int8)
@@ -108,7 +109,17 @@ class _Graph:
             pixels = self.node("Pad", pixels, [0, 1, 0, 0, 0, 0], np.uint8(zero))
             patches = self.node("Gather", pixels, places.ravel(), axis=1)
             x = self.reshape(patches, [*places.shape[:2], len(matrix)])
-        return self.node("MatMulInteger", x, matrix, np.uint8(zero))
+        # Without VNNI, a processor adds pairs of signed products in 16 bits, and saturates.
+        if 2 * top * np.abs(weight).max() < 2**15:
+            return self.node("MatMulInteger", x, matrix, np.uint8(zero))
+        unsigned = matrix.view(np.uint8) ^ np.uint8(128)
+        return self.node("MatMulInteger", x, unsigned, np.uint8(zero), np.uint8(128))
+
+    def round_line(self, x: str, threshold: Threshold) -> str:
+        assert threshold.line
+        line = self.affine(self.node("Cast", x, to=TensorProto.FLOAT), *threshold.line)
+        levels = self.node("QuantizeLinear", line, 1.0, np.uint8(0))
+        return self.node("Clip", levels, None, np.uint8(threshold.steps))
 
     def look_up(self, x: str, threshold: Threshold) -> str:
         low, high = threshold.low.astype(np.int32), threshold.high.astype(np.int32)
