@@ -1,6 +1,8 @@
 """`semlink bench`. No test asserts on how long anything takes."""
 
 import json
+import os
+import signal
 import threading
 from dataclasses import replace
 from functools import partial
@@ -91,10 +93,33 @@ def test_peak_memory_is_the_case_s_own():
 def test_a_feature_runs_through_each_interface_and_its_installed_peers():
     peers = {"PIL": "pillow_jpeg", "not_a_package": "pillow_jpeg"}
     photo = replace(BY_NAME["photo"], sizes=(32,), peers=peers)
-    report = scaling.measure([photo, replace(photo, needs=("nor_this",))], large=False)
-    assert [case["through"] for case in report["cases"]] == ["Python", "command", "PIL"]
-    assert all({"wall_s", "cpu_s", "peak_mb"} < case.keys() for case in report["cases"])
-    assert report["not_installed"] == ["nor_this", "not_a_package"]
+    features = [photo, replace(photo, needs=("nor_this",))]
+    cases = list(scaling.measure(features, large=False))
+    assert [case["through"] for case in cases] == ["Python", "command", "PIL"]
+    assert all({"wall_s", "cpu_s", "peak_mb"} < case.keys() for case in cases)
+    assert scaling.not_installed(features) == ["nor_this", "not_a_package"]
+
+
+def test_ctrl_c_prints_what_was_measured_and_ends_the_running_case(semlink, monkeypatch, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    script = f"""
+import os, time
+held = open({str(pipe)!r}, "w")
+os.kill({os.getpid()}, {signal.SIGUSR1})
+time.sleep(600)
+"""
+    monkeypatch.setattr(scaling, "_job", lambda *_: scaling.run_python("-c", script))
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        result = semlink("bench", "help", "digits")
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert result.exit_code == 1
+    assert "| help " in result.stdout and "Interrupted" in result.stdout
+    os.set_blocking(reader, True)
+    with os.fdopen(reader) as file:
+        assert file.read() == ""  # which returns only once the case has let go of the pipe
 
 
 def test_a_case_that_fails_is_shown_and_sets_the_exit_status(semlink, monkeypatch):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-import subprocess
+import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -18,16 +20,18 @@ from semlink.progress import announce
 Figures = dict[str, Any]
 
 
-def measure(features: Sequence[Feature], *, large: bool) -> dict[str, Any]:
-    """The `cases`, and the modules for want of which others were left out."""
-    wanted = {module for feature in features for module in (*feature.needs, *feature.peers)}
-    missing = {module for module in wanted if not find_spec(module)}
-    cases: list[Figures] = []
+def measure(features: Sequence[Feature], *, large: bool) -> Iterator[Figures]:
+    """Each case as soon as it has been timed, but for those that need what is not installed."""
+    missing = set(not_installed(features))
     for feature in features:
         if missing.isdisjoint(feature.needs):
             announce(f"Timing {feature.name}")
-            cases += _cases(feature, missing, large)
-    return {"cases": cases, "not_installed": sorted(missing)}
+            yield from _cases(feature, missing, large)
+
+
+def not_installed(features: Sequence[Feature]) -> list[str]:
+    wanted = {module for feature in features for module in (*feature.needs, *feature.peers)}
+    return sorted(module for module in wanted if not find_spec(module))
 
 
 def _cases(feature: Feature, missing: set[str], large: bool) -> Iterator[Figures]:
@@ -61,10 +65,19 @@ def _command(command: str, path: Path, runs: int) -> Figures:
 def run_python(*arguments: str) -> tuple[Figures, list[str]]:
     """A process's figures, or its `error`, and the lines that it printed, in an empty folder."""
     command = [sys.executable, "-I", "-S", launcher.__file__, sys.executable, *arguments]
-    with TemporaryDirectory(prefix="semlink-bench-") as folder:
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        last_words = done.stderr.strip().rpartition("\n")[2]
-        return {"error": last_words or f"exit status {done.returncode}"}, []
-    *output, figures = done.stdout.splitlines()
+    with (
+        TemporaryDirectory(prefix="semlink-bench-") as folder,
+        Popen(
+            command, cwd=folder, stdout=PIPE, stderr=PIPE, text=True, start_new_session=True
+        ) as process,
+    ):
+        try:
+            printed, errors = process.communicate()
+        except KeyboardInterrupt:
+            os.killpg(process.pid, signal.SIGKILL)  # the launcher, and the case behind it
+            raise
+    if process.returncode:
+        last_words = errors.strip().rpartition("\n")[2]
+        return {"error": last_words or f"exit status {process.returncode}"}, []
+    *output, figures = printed.splitlines()
     return json.loads(figures), output

@@ -36,6 +36,8 @@ def markdown(report: Report) -> str:
         blocks += _stages(report["stages"])
     if "scaling" in report:
         blocks += _scaling(report["scaling"])
+    if "interrupted" in report:
+        blocks.append("Interrupted: the rest was not measured.")
     return "\n\n".join(blocks)
 
 

@@ -25,16 +25,23 @@ def bench(
     """Time each stage of the link, and each feature on small and large inputs.
 
     With --fpga or --model, only the stages are timed, unless other parts are named too.
+    Ctrl-C prints what has been measured.
     """
     from semlink.bench import scaling, stages, tables
     from semlink.reports import versioned
 
     parts = (*parts, "stages") if model or fpga else parts or PARTS
     report: dict[str, Any] = {"computer": tables.computer()}
-    if "stages" in parts:
-        report["stages"] = stages.measure(model or "digits", fpga or "model")
-    if features := [feature for feature in FEATURES if feature.name in parts]:
-        report["scaling"] = scaling.measure(features, large=large)
+    cases: list[dict[str, Any]] = []
+    try:
+        if "stages" in parts:
+            report["stages"] = stages.measure(model or "digits", fpga or "model")
+        if features := [feature for feature in FEATURES if feature.name in parts]:
+            report["scaling"] = {"cases": cases, "not_installed": scaling.not_installed(features)}
+            for case in scaling.measure(features, large=large):
+                cases.append(case)
+    except KeyboardInterrupt:
+        report["interrupted"] = True
     click.echo(json.dumps(versioned(report), indent=2) if as_json else tables.markdown(report))
-    if any("error" in case for case in report.get("scaling", {}).get("cases", ())):
+    if "interrupted" in report or any("error" in case for case in cases):
         raise SystemExit(1)
