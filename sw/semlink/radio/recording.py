@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from sigmf import SigMFFile, sigmffile
 
 from semlink import modem
 from semlink.burst import Arrival, Burst
@@ -21,6 +21,10 @@ from semlink.radio import RECORDING_SUFFIXES
 from semlink.radio.listening import Demodulator
 from semlink.radio.settings import RadioSettings
 
+if TYPE_CHECKING:
+    from sigmf import SigMFFile
+
+SIGMF_VERSION = "1.2.0"
 GAP_SAMPLES = 512  # of silence between bursts
 READ_SAMPLES = 1 << 18
 
@@ -33,20 +37,22 @@ class Recorder:
             raise SemlinkError(f"A recording's name must end in .sigmf-meta, unlike {path}.")
         self.samples = 0
         self._is_integer = settings.sample_format == "ci16_le"
-        metadata = SigMFFile(
-            global_info={
+        metadata = {
+            "global": {
                 "core:datatype": settings.sample_format,
                 "core:sample_rate": float(settings.rate_hz),
                 "core:recorder": f"semlink {version('semlink')}",
-            }
-        )
-        metadata.add_capture(0, {"core:frequency": float(settings.frequency_hz)})
+                "core:version": SIGMF_VERSION,
+            },
+            "captures": [{"core:sample_start": 0, "core:frequency": float(settings.frequency_hz)}],
+            "annotations": [],
+        }
         with ExitStack() as files:
             meta, data = (
                 files.enter_context(atomic_path(path.with_suffix(suffix)))
                 for suffix in RECORDING_SUFFIXES
             )
-            meta.write_text(metadata.dumps() + "\n", encoding="utf-8")
+            meta.write_text(json.dumps(metadata, indent=4) + "\n", encoding="utf-8")
             self._data = files.enter_context(data.open("wb"))
             self._files = files.pop_all()
 
@@ -112,6 +118,9 @@ def _number(text: str) -> float:
 
 
 def _open(path: Path) -> SigMFFile:
+    # Only reading needs the package. Beside Jupyter, its import of jsonschema takes a second.
+    from sigmf import SigMFFile, sigmffile
+
     if not path.is_file():
         raise SemlinkError(f"There is no recording at {path}.")
     try:
