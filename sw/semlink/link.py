@@ -19,8 +19,9 @@ from itertools import cycle
 import numpy as np
 from numpy.typing import ArrayLike
 
+from semlink.burst import Header
 from semlink.codecs import Model
-from semlink.codecs.seam import CodecInfo
+from semlink.codecs.seam import CodecInfo, Decoded
 from semlink.errors import SemlinkError
 from semlink.images import Pictures
 from semlink.images.sources import Batch, Input, find_sources, is_single, with_labels
@@ -91,9 +92,10 @@ class Link(Station[Radio]):
     ) -> Iterator[Delivery]:
         """Carry any number of pictures in bounded memory, and count in `traffic`.
 
-        `advance` is told of each share of a picture that has been carried.
+        `advance` is told of each share of a picture that has been carried. If a device fails,
+        the picture in progress is delivered as far as it came, and then the error is raised.
         """
-        codec, info = self.codec, self.codec.info
+        info = self.codec.info
         waiting: deque[Batch] = deque()
         assembler = Assembler(info)
 
@@ -102,7 +104,24 @@ class Link(Station[Radio]):
                 waiting.append(batch)
                 yield batch.pictures
 
-        for tiles, headers in cut(pictures(), info, stream=next(self._channel.streams)):
+        try:
+            for header, decoded in self._carry(pictures(), traffic):
+                if advance:
+                    advance(header.tiles / Grid(header.height, header.width, info.tile_shape).tiles)
+                for assembled in assembler.add(header, decoded):
+                    yield from match(waiting, assembled)
+        except SemlinkError:
+            traffic.never_came(assembler.tiles_to_come)
+            for assembled in assembler.flush():
+                yield from match(waiting, assembled)
+            raise
+
+    def _carry(
+        self, pictures: Iterable[Pictures], traffic: Traffic
+    ) -> Iterator[tuple[Header, Decoded]]:
+        """The path itself, with what the receiver has of each burst at its end."""
+        codec, info = self.codec, self.codec.info
+        for tiles, headers in cut(pictures, info, stream=next(self._channel.streams)):
             bursts = codec.encode(tiles, headers, self.snr_db)
             arrivals = self.radio.carry(bursts)
             decodings = iter(codec.decode([arrival for arrival in arrivals if arrival]))
@@ -114,10 +133,7 @@ class Link(Station[Radio]):
                 else:
                     decoded = info.lost(header.tiles)
                     traffic.missed(bursts=1, tiles=header.tiles, symbols=burst.symbols.size)
-                if advance:
-                    advance(header.tiles / Grid(header.height, header.width, info.tile_shape).tiles)
-                for assembled in assembler.add(header, decoded):
-                    yield from match(waiting, assembled)
+                yield header, decoded
 
     @property
     def snr_db(self) -> float | None:

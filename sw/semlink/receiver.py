@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from semlink.bundle import Bundle, shipped_bundles
 from semlink.burst import Header
 from semlink.codecs import Model
 from semlink.codecs.framed import FrameCodec
-from semlink.codecs.seam import Codec, CodecInfo, Decoded
+from semlink.codecs.seam import Codec, CodecInfo
 from semlink.images import MAX_PIXELS
 from semlink.images.sources import Source
 from semlink.polar import accelerate
@@ -24,14 +23,14 @@ from semlink.radio import RECORDING_SUFFIXES, RadioSettings, open_listener
 from semlink.radio.seam import Listener
 from semlink.sending import readable_sources
 from semlink.station import Station
-from semlink.tiling import Assembled, Assembler, Grid
+from semlink.streams import Reception, Streams
+from semlink.tiling import Grid
 from semlink.traffic import Traffic
 
 
 class Receiver(Station[Listener]):
     """`radio` is a libiio URI, or a SigMF recording to read.
 
-    Pictures keep the numbers that they were sent with. Those of a later stream follow on.
     Of `references`, the sender's inputs, it keeps those that the sender could read as well.
     """
 
@@ -55,65 +54,28 @@ class Receiver(Station[Listener]):
         self._live = not radio.endswith(RECORDING_SUFFIXES)
         super().__init__(model, fpga, radio, connect)
         self.traffic = Traffic(self.codec.info)
-        self.pictures_sent = 0  # as far as the headers tell
-        self.lost: list[list[int]] = []  # first and last number of each run that never came
-        self.damaged: list[list[int]] = []  # the same, for pictures that lack a frame
+        self.streams = Streams(self.traffic)
         self.refused: Counter[str] = Counter()  # bursts, by the reason
-        self._assembler = Assembler(self.codec.info)
-        self._latest: Header | None = None
-        self._offset = 0  # the number of the current stream's first picture
 
-    def receive(self, idle_s: float | None, *, one_stream: bool = True) -> Iterator[Assembled]:
+    def receive(self, idle_s: float | None, *, one_stream: bool = True) -> Iterator[Reception]:
         """Pictures, until no burst has come for `idle_s` or a radio's stream has ended.
 
-        Afterwards, however this ended, `finish` gives the picture that was in progress.
+        Afterwards, however this ended, `finish` gives the pictures that were in progress.
         """
         for heard in self.radio.receive(idle_s):
             arrivals = [arrival for arrival in heard if self._accepts(arrival.header)]
             for arrival, decoded in zip(arrivals, self.codec.decode(arrivals), strict=True):
                 self.traffic.arrived(arrival, decoded)
-                yield from self._place(arrival.header, decoded)
-            latest = self._latest
-            if one_stream and self._live and latest and self._tiles_to_come(latest) == 0:
+                yield from self.streams.add(arrival.header, decoded)
+            if one_stream and self._live and self.streams.at_an_end:
                 return
 
-    def finish(self) -> Iterator[Assembled]:
-        """End the current stream, and count as lost all of it that has not come."""
-        yield from map(self._numbered, self._assembler.flush())
-        latest, self._latest = self._latest, None
-        if latest and (tiles := self._tiles_to_come(latest)):
-            self.traffic.missed(bursts=-(-tiles // self.codec.info.tiles_per_burst), tiles=tiles)
-            self._skip_to(self._offset + latest.pictures)
-        self._offset = self.pictures_sent
-
-    def _place(self, header: Header, decoded: Decoded) -> Iterator[Assembled]:
-        latest = self._latest
-        if latest and (header.stream != latest.stream or header.sequence <= latest.sequence):
-            yield from self.finish()
-            latest = None
-        if bursts := header.sequence - (latest.sequence + 1 if latest else 0):
-            # The lost pictures are taken to have this one's size, which is all that can be known.
-            picture, tile = self._end(latest) if latest else (0, 0)
-            tiles = (header.picture - picture) * self._grid(header).tiles + header.tile - tile
-            self.traffic.missed(bursts=bursts, tiles=max(tiles, bursts))
-        self._latest = header
-        yield from map(self._numbered, self._assembler.add(header, decoded))
-
-    def _numbered(self, assembled: Assembled) -> Assembled:
-        first = self._offset + assembled.first
-        self._skip_to(first)
-        self.pictures_sent = first + len(assembled.pictures)
-        for number in first + np.flatnonzero(assembled.damaged):
-            _extend(self.damaged, int(number), int(number))
-        return replace(assembled, first=first)
-
-    def _skip_to(self, number: int) -> None:
-        if number > self.pictures_sent:
-            _extend(self.lost, self.pictures_sent, number - 1)
-            self.pictures_sent = number
+    def finish(self) -> Iterator[Reception]:
+        return self.streams.finish()
 
     def _accepts(self, header: Header) -> bool:
-        info, grid = self.codec.info, self._grid(header)
+        info = self.codec.info
+        grid = Grid(header.height, header.width, info.tile_shape)
         if header.codec_id != info.codec_id:
             reason = f"from another bundle ({_name_of(header.codec_id)}), not from {info.name}"
         elif header.height * header.width > MAX_PIXELS:
@@ -127,27 +89,15 @@ class Receiver(Station[Listener]):
         self.refused[reason] += 1
         return False
 
-    def _grid(self, header: Header) -> Grid:
-        return Grid(header.height, header.width, self.codec.info.tile_shape)
-
-    def _end(self, header: Header) -> tuple[int, int]:
-        """The picture and the tile that follow this burst's last."""
-        pictures, tile = divmod(header.tile + header.tiles, self._grid(header).tiles)
-        return header.picture + pictures, tile
-
-    def _tiles_to_come(self, header: Header) -> int | None:
-        picture, tile = self._end(header)
-        remaining = (header.pictures - picture) * self._grid(header).tiles - tile
-        return max(remaining, 0) if header.pictures else None
-
     def report(self) -> dict[str, object]:
-        lost, damaged = (sum(b - a + 1 for a, b in runs) for runs in (self.lost, self.damaged))
+        streams = self.streams
+        lost, damaged = (sum(b - a + 1 for a, b in r) for r in (streams.lost, streams.damaged))
         return {
-            "images": self.pictures_sent - lost,
+            "images": streams.pictures_sent - lost,
             "images_lost": lost,
             "images_damaged": damaged,
-            "lost": self.lost,
-            "damaged": self.damaged,
+            "lost": streams.lost,
+            "damaged": streams.damaged,
             **self.traffic.report(),
             "bursts_refused": dict(self.refused) or None,
             **self.setup(),
@@ -160,13 +110,6 @@ def _warm_up(codec: Codec) -> None:
         accelerate()
         shape = codec.info.frames(codec.info.tiles_per_burst), codec.info.symbols_per_frame
         codec.from_symbols(np.zeros(shape, np.complex64), np.ones(shape, np.float32))
-
-
-def _extend(runs: list[list[int]], first: int, last: int) -> None:
-    if runs and runs[-1][1] == first - 1:
-        runs[-1][1] = last
-    else:
-        runs.append([first, last])
 
 
 @cache

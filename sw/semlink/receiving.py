@@ -7,66 +7,66 @@ from bisect import bisect
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from semlink.codecs.seam import LOST_GREY, CodecInfo
-from semlink.images import Pictures, with_channels
+from semlink.images import with_channels
 from semlink.images.pictures import write_png
 from semlink.images.sources import Batch, Source
 from semlink.progress import announce, progress
 from semlink.receiver import Receiver
 from semlink.reports import versioned, write_report
-from semlink.scores import Scores
-from semlink.tiling import Assembled
+from semlink.scores import Scores, Totals
+from semlink.streams import Reception
 
 WRITES_WAITING = 2  # each may be a picture of many megapixels
 
 
 class Reference:
-    """Scores pictures, in rising order, against the inputs, which the sender may have repeated."""
+    """Scores pictures against the inputs, which the sender may have repeated."""
 
     def __init__(self, sources: Sequence[Source], info: CodecInfo) -> None:
-        self._info, self._next = info, 0
-        self._batches = (batch for source in cycle(sources) for batch in source.batches(info))
-        self._rest: deque[Batch] = deque()
-        self._scores: list[Scores] = []
+        self._sources, self._info = sources, info
+        self._starts = list(accumulate((source.count for source in sources), initial=0))
+        self._totals = Totals()
         self._mismatch: str | None = None
 
-    def score(self, first: int, pictures: Pictures) -> None:
-        self.lose_until(first)
-        for batch in self._take(len(pictures)):
+    def score(self, reception: Reception) -> None:
+        position, pictures = reception.position, reception.pictures
+        self.lose(position - reception.skipped, position)
+        for batch in self._batches(position, position + len(pictures)):
             sent = batch.pictures
             received, pictures = pictures[: len(sent)], pictures[len(sent) :]
             if received.shape[1:3] == sent.shape[1:3]:
                 received = with_channels(received, sent.shape[-1])
-                self._scores.append(Scores.of(sent, received, batch.labels, self._info))
+                self._totals.add(Scores.of(sent, received, batch.labels, self._info))
             elif not self._mismatch:
                 self._mismatch = f"{batch.source.name} has another size than what was received"
                 announce(f"Nothing will be scored: {self._mismatch}.")
 
-    def lose_until(self, number: int) -> None:
+    def lose(self, start: int, end: int) -> None:
         """A picture that never came is scored as the grey that stands for a lost tile."""
-        for batch in self._take(number - self._next):
-            grey = np.full_like(batch.pictures, LOST_GREY)
-            self._scores.append(Scores.of(batch.pictures, grey, batch.labels, self._info))
+        # Whole rounds of the inputs score alike, and an endless sender may have made millions.
+        rounds, rest = divmod(end - start, self._starts[-1])
+        for times, count in (rounds, self._starts[-1]), (1, rest):
+            for batch in self._batches(start, start + count) if times else ():
+                grey = np.full_like(batch.pictures, LOST_GREY)
+                self._totals.add(Scores.of(batch.pictures, grey, batch.labels, self._info), times)
 
-    def _take(self, count: int) -> Iterator[Batch]:
-        self._next += count
-        while count:
-            batch = self._rest.pop() if self._rest else next(self._batches)
-            if count < len(batch.pictures):
-                self._rest.append(batch[count:])
-            yield batch[:count]
-            count -= min(count, len(batch.pictures))
+    def _batches(self, start: int, end: int) -> Iterator[Batch]:
+        while start < end:
+            place = start % self._starts[-1]
+            index = bisect(self._starts, place) - 1
+            first = place - self._starts[index]
+            yield from self._sources[index].batches(self._info, slice(first, first + end - start))
+            start += self._starts[index + 1] - place
 
     def report(self) -> dict[str, Any]:
-        if self._mismatch or not self._scores:
-            return {"not_scored": self._mismatch}
-        return Scores.join(self._scores).report()
+        return {"not_scored": self._mismatch} if self._mismatch else self._totals.report()
 
 
 def numbered_pictures(folder: Path) -> Iterator[Path]:
@@ -90,13 +90,18 @@ def receive_to_folder(
     """Write the pictures and `report.json`, also when Ctrl-C or a failing radio ends the wait."""
     reference = Reference(receiver.references, receiver.codec.info) if receiver.references else None
 
-    def keep(assembled: Assembled) -> None:
-        for number, picture in enumerate(assembled.pictures, assembled.first):
+    def keep(reception: Reception) -> None:
+        for number, picture in enumerate(reception.pictures, reception.first):
             write_png(picture, folder / f"{number:06}.png")
         if reference:
-            reference.score(assembled.first, assembled.pictures)
+            reference.score(reception)
 
-    folder.mkdir(parents=True, exist_ok=True)
+    def reported() -> dict[str, Any]:
+        report = versioned({**(reference.report() if reference else {}), **receiver.report()})
+        write_report(report, folder)
+        return report
+
+    reported()  # from the start, since it is how `tx` tells this folder from one of inputs
     interrupted = False
     # Ctrl-C strikes only the main thread, so it never cuts `keep` short. And the radio is still
     # served while a large picture is written and scored.
@@ -104,21 +109,21 @@ def receive_to_folder(
         jobs: deque[Future[None]] = deque()
         try:
             with progress("Receiving", None) as advance:
-                for assembled in receiver.receive(idle_s, one_stream=one_stream):
-                    jobs.append(writer.submit(keep, assembled))
-                    advance(len(assembled.pictures))
+                for reception in receiver.receive(idle_s, one_stream=one_stream):
+                    jobs.append(writer.submit(keep, reception))
+                    advance(len(reception.pictures))
                     while jobs and (jobs[0].done() or len(jobs) > WRITES_WAITING):
                         jobs.popleft().result()
         except KeyboardInterrupt:
             interrupted = True
         finally:
-            jobs.extend(writer.submit(keep, assembled) for assembled in receiver.finish())
+            jobs.extend(writer.submit(keep, reception) for reception in receiver.finish())
             writer.shutdown()
-            _set_aside(folder, receiver.lost)
+            _set_aside(folder, receiver.streams.lost)
             if reference and not interrupted:
-                reference.lose_until(receiver.pictures_sent)
-            report = versioned({**(reference.report() if reference else {}), **receiver.report()})
-            write_report(report, folder)
+                for positions in receiver.streams.cut_off:
+                    reference.lose(positions.start, positions.stop)
+            report = reported()
     for job in jobs:
         job.result()
     return report

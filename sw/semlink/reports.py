@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from semlink.files import atomic_path
-from semlink.scores import Scores
+from semlink.scores import Totals
 from semlink.traffic import Traffic
 
 FORMAT_VERSION = 1
 
 
-def link_report(setup: Mapping[str, object], scores: Scores, traffic: Traffic) -> dict[str, Any]:
-    images = len(scores.values)
-    figures = {"images": images, **scores.report(), "symbols_per_image": traffic.symbols / images}
+def link_report(setup: Mapping[str, object], totals: Totals, traffic: Traffic) -> dict[str, Any]:
+    images = totals.images
+    figures = {"images": images, **totals.report(), "symbols_per_image": traffic.symbols / images}
     return versioned({**figures, **traffic.report(), **setup})
 
 

@@ -21,7 +21,7 @@ from semlink.images import Pictures, with_channels
 from semlink.images.sheet import MOST_PAIRS, contact_sheet
 from semlink.images.sources import Batch
 from semlink.reports import link_report
-from semlink.scores import Scores, verdicts
+from semlink.scores import Scores, Totals, verdicts
 from semlink.tiling import Assembled
 from semlink.traffic import Traffic
 
@@ -81,7 +81,11 @@ class Result:
     @cached_property
     def scores(self) -> Scores:
         """PSNR, SSIM and correctness for each picture."""
-        return Scores.join([delivery.scores(self.traffic.info) for delivery in self.deliveries])
+        return Scores.join(self._parts)
+
+    @cached_property
+    def _parts(self) -> list[Scores]:
+        return [delivery.scores(self.traffic.info) for delivery in self.deliveries]
 
     @cached_property
     def verdicts(self) -> list[str | None]:
@@ -90,7 +94,7 @@ class Result:
 
     @cached_property
     def report(self) -> dict[str, Any]:
-        return link_report(self.setup, self.scores, self.traffic)
+        return link_report(self.setup, Totals(self._parts), self.traffic)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in ("report", "deliveries") or name not in self.report:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -43,13 +43,33 @@ class Scores:
     def psnr_db(self) -> NDArray[np.float64]:
         return metrics.psnr_db(self.squared_error / self.values)
 
+
+class Totals:
+    """The means of any number of `Scores`, in constant memory."""
+
+    def __init__(self, parts: Iterable[Scores] = ()) -> None:
+        self._sums, self._counts = np.zeros(5), np.zeros(5)
+        for scores in parts:
+            self.add(scores)
+
+    def add(self, scores: Scores, times: int = 1) -> None:
+        measures = scores.squared_error, scores.values, scores.psnr_db, scores.ssim, scores.correct
+        rows = np.stack(measures)
+        known = ~np.isnan(rows)
+        self._sums += float(times) * rows.sum(axis=1, where=known)
+        self._counts += float(times) * known.sum(axis=1)
+
+    @property
+    def images(self) -> int:
+        return int(self._counts[0])
+
     def report(self) -> dict[str, float | None]:
-        return {
-            "psnr_db": _mean(self.psnr_db),
-            "psnr_pooled_db": float(metrics.psnr_db(self.squared_error.sum() / self.values.sum())),
-            "ssim": _mean(self.ssim),
-            "accuracy": _mean(self.correct),
-        }
+        squared_error, values, psnr_db, ssim, accuracy = (
+            float(total / n) if n else None
+            for total, n in zip(self._sums, self._counts, strict=True)
+        )
+        pooled_db = squared_error and values and float(metrics.psnr_db(squared_error / values))
+        return {"psnr_db": psnr_db, "psnr_pooled_db": pooled_db, "ssim": ssim, "accuracy": accuracy}
 
 
 def classify(pictures: Pictures, info: CodecInfo) -> NDArray[np.intp] | None:
@@ -63,8 +83,3 @@ def verdicts(pictures: Pictures, info: CodecInfo) -> list[str | None]:
     """Each picture's class, by name."""
     indices = classify(pictures, info)
     return [None] * len(pictures) if indices is None else [info.classes[i] for i in indices]
-
-
-def _mean(values: NDArray[np.float64]) -> float | None:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else None

@@ -17,7 +17,7 @@ from semlink.link import Link
 from semlink.progress import announce, progress
 from semlink.reports import link_report, write_report
 from semlink.result import Delivery
-from semlink.scores import Scores, verdicts
+from semlink.scores import Totals, verdicts
 from semlink.traffic import Traffic
 
 
@@ -49,7 +49,7 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
     """
     info, sources = link.codec.info, list(paths)
     traffic, problems = Traffic(info), list[str]()
-    scores: list[Scores] = []
+    totals = Totals()
     files: list[dict[str, Any]] = []
     stopped: str | None = None
 
@@ -58,16 +58,20 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
         try:
             yield from deliveries
         except SemlinkError as error:
-            if not scores:
+            if not totals.images:
                 raise
             stopped = str(error)
 
     def scored(deliveries: Iterable[Delivery], entry: dict[str, Any]) -> Iterator[Pictures]:
-        first = len(scores)
+        own, damaged = Totals(), 0
         for delivery in deliveries:
-            scores.append(delivery.scores(info))
+            scores = delivery.scores(info)
+            own.add(scores)
+            totals.add(scores)
+            damaged += int(delivery.damaged.sum())
             yield delivery.received
-        entry["psnr_db"] = float(Scores.join(scores[first:]).psnr_db.mean())
+        entry["psnr_db"] = own.report()["psnr_db"]
+        entry["images_damaged"] = damaged or None
         entry["note"] = delivery.sent.note
         if delivery.sent.source.count == 1:
             entry["verdict"] = verdicts(delivery.received, info)[0]
@@ -81,13 +85,13 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
     notes = Counter(entry["note"] for entry in files if "note" in entry)
     report = link_report(
         {
-            **link.setup(),
+            "stopped": stopped,
+            **link.setup(),  # which says so too if a radio failed within the last few bursts
             "notes": [f"{count} of {len(files)} {note}" for note, count in notes.items()] or None,
             "unreadable": problems or None,
-            "stopped": stopped,
             "files": files,
         },
-        Scores.join(scores),
+        totals,
         traffic,
     )
     write_report(report, folder)

@@ -139,6 +139,11 @@ class Assembler:
                     yield from self.flush()
             picture, tile, tiles, failed = picture + max(whole, 1), 0, tiles[used:], failed[used:]
 
+    @property
+    def tiles_to_come(self) -> int:
+        """Of the picture in progress."""
+        return self._canvas.grid.tiles - self._canvas.reached if self._canvas else 0
+
     def flush(self) -> Iterator[Assembled]:
         """Give up waiting for the rest of a picture."""
         canvas, self._canvas = self._canvas, None
@@ -153,7 +158,8 @@ class _Canvas:
 
     def __init__(self, number: int, grid: Grid) -> None:
         height, width, channels = grid.tile_shape
-        self.number, self.grid, self.sound = number, grid, 0
+        self.number, self.grid = number, grid
+        self.reached = self.sound = 0
         padded = np.full(
             (1, grid.rows * height, grid.columns * width, channels), LOST_GREY, np.uint8
         )
@@ -164,4 +170,5 @@ class _Canvas:
 
     def place(self, first: int, tiles: Tiles, failed: NDArray[np.bool_]) -> None:
         self._cells[np.divmod(np.arange(first, first + len(tiles)), self.grid.columns)] = tiles
+        self.reached = first + len(tiles)
         self.sound += int((~failed).sum())

@@ -37,6 +37,12 @@ class Traffic:
         self.frames_lost += self.info.frames(tiles)
         self.symbols += symbols
 
+    def never_came(self, tiles: int) -> None:
+        """The rest of a stream that broke off, as it would have been sent."""
+        bursts = -(-tiles // self.info.tiles_per_burst)
+        symbols = self.info.frames(tiles) * self.info.symbols_per_frame
+        self.missed(bursts=bursts, tiles=tiles, symbols=symbols)
+
     @property
     def snr_db_measured(self) -> float | None:
         """The mean Es/N0 of the bursts that arrived; None if none did, or with no noise."""

@@ -1,17 +1,21 @@
+import gc
 import json
 import os
 import signal
 import threading
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from semlink import receiving, samples, transmitter
+from semlink import Link, receiving, samples, transmitter
 from semlink.images.pictures import write_png
+from semlink.images.sources import find_sources
 from semlink.radio import open_sender
+from semlink.streams import Reception
 
 DIGITS = samples.digits()[0]
 AIR = ("--radio", "air.sigmf-meta")
@@ -30,6 +34,49 @@ def test_a_reference_leaves_out_the_broken_file_that_tx_left_out(semlink):
     report = json.loads(semlink("rx", *AIR, "--reference", "in", "--json").stdout)
     assert report["images"] == 4
     assert report["psnr_db"] > 20
+
+
+@pytest.mark.parametrize("out", ["out", "received"])
+def test_both_ends_find_the_same_pictures_in_a_folder_that_holds_outputs(semlink, out):
+    for index in range(3):
+        Image.fromarray(DIGITS[index]).save(f"z{index}.png")
+    semlink("send", ".")
+    for _ in range(2):
+        sent = json.loads(semlink("tx", ".", *AIR, "--json").stdout)
+        report = json.loads(semlink("rx", *AIR, "--reference", ".", "--out", out, "--json").stdout)
+        assert sent["images"] == report["images"] == 3
+        assert report["psnr_db"] > 20
+
+
+@pytest.fixture
+def reference():
+    with Link() as link:
+        return receiving.Reference(find_sources([DIGITS[:7], DIGITS[7:10]]), link.codec.info)
+
+
+def test_scoring_an_endless_stream_takes_no_more_memory_as_it_goes(reference):
+    pictures = np.resize(DIGITS[:10], (50, 28, 28, 1))
+
+    def held_after(rounds):
+        for first in rounds:
+            reference.score(Reception(first, pictures, first, skipped=0))
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        early, late = held_after(range(0, 500, 50)), held_after(range(500, 3000, 50))
+    finally:
+        tracemalloc.stop()
+    assert late - early < 20_000  # Each picture's scores would take 80,000 bytes.
+    assert reference.report()["ssim"] == pytest.approx(1)
+
+
+def test_joining_an_endless_stream_late_scores_every_lost_picture_as_grey(reference):
+    lost = 2**31 + 5
+    reference.score(Reception(lost, DIGITS[3:6, :, :, None], lost, skipped=lost))
+    psnr_db = 10 * np.log10(255**2 / np.square(DIGITS[:10] - 128.0).mean(axis=(1, 2)))
+    assert reference.report()["psnr_db"] == pytest.approx(psnr_db.mean())
 
 
 def test_ctrl_c_keeps_every_picture_that_the_report_counts(semlink, monkeypatch):

@@ -122,7 +122,7 @@ def test_a_mistake_gets_one_message(semlink, words, cause):
     assert (result.stderr.count("Error:"), result.stdout) == (1, "")
 
 
-def test_a_radio_that_fails_for_good_leaves_what_had_arrived(semlink, monkeypatch):
+def fail_after_a_chunk(monkeypatch):
     carry = TextbookChannel.carry
 
     def carry_once(self, bursts):
@@ -130,11 +130,37 @@ def test_a_radio_that_fails_for_good_leaves_what_had_arrived(semlink, monkeypatc
             raise SemlinkError("The radio does not answer.")
         return carry(self, bursts)
 
+    monkeypatch.setattr(TextbookChannel, "carry", carry_once)
+
+
+def test_a_radio_that_fails_for_good_leaves_what_had_arrived(semlink, monkeypatch):
     np.save("many.npy", np.tile(DIGITS, (10, 1, 1)))
     semlink("send", "many.npy", "--out", "whole")
-    monkeypatch.setattr(TextbookChannel, "carry", carry_once)
+    fail_after_a_chunk(monkeypatch)
     result = semlink("send", "many.npy")
     assert result.exit_code == 1
     assert "does not answer. The first 640 pictures are kept" in result.stderr
     assert np.array_equal(np.load("out/many.npy"), np.load("whole/many.npy")[:640])
     assert "does not answer" in json.loads(Path("out/report.json").read_text())["stopped"]
+
+
+def test_a_large_picture_is_kept_as_far_as_it_came(semlink, monkeypatch):
+    save("wide.png", np.tile(samples.photos()[1, :32, :32], (3, 128, 1)))  # 256 tiles a chunk
+    fail_after_a_chunk(monkeypatch)
+    result = semlink("send", "wide.png", "--model", "photo")
+    assert result.exit_code == 1
+    assert "does not answer. One picture is kept" in result.stderr
+    sent, received = (np.asarray(Image.open(f), int) for f in ("wide.png", "out/wide.png"))
+    assert np.abs(received - sent)[:64].mean() < 15
+    assert (received[64:] == 128).all()
+    report = json.loads(Path("out/report.json").read_text())
+    assert (report["frames"], report["frames_lost"]) == (384, 128)
+    assert report["files"][0]["images_damaged"] == 1
+
+
+def test_a_radio_that_fails_within_the_last_bursts_sets_the_exit_status(semlink, monkeypatch):
+    monkeypatch.setattr(TextbookChannel, "report", lambda _: {"stopped": "It does not answer."})
+    save("a.png", DIGITS[0])
+    result = semlink("send", "a.png")
+    assert result.exit_code == 1
+    assert "It does not answer. One picture is kept" in result.stderr

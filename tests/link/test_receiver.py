@@ -11,10 +11,10 @@ from semlink.tiling import cut
 DIGITS = np.tile(samples.digits()[0], (4, 1, 1))[..., None]
 
 
-def arrivals(stream=0):
+def arrivals(stream=0, pictures=400):
     """The five bursts of 80 digits each that carry `DIGITS`."""
     with Link(radio="ideal") as link:
-        ((tiles, headers),) = cut([DIGITS], link.codec.info, stream=stream, pictures=len(DIGITS))
+        ((tiles, headers),) = cut([DIGITS], link.codec.info, stream=stream, pictures=pictures)
         return link.radio.carry(link.codec.encode(tiles, headers, None))
 
 
@@ -31,10 +31,10 @@ class Replay:
 
 @pytest.fixture
 def hear(monkeypatch):
-    def hear(heard):
+    def hear(heard, radio="x.sigmf-meta"):
         monkeypatch.setattr(receiver, "open_listener", lambda *_, **__: Replay(heard))
         with receiver.Receiver(
-            "digits", "model", "x.sigmf-meta", record=None, settings=RadioSettings()
+            "digits", "model", radio, record=None, settings=RadioSettings()
         ) as end:
             runs = [*end.receive(None), *end.finish()]
             return [run.first for run in runs], end.report()
@@ -54,6 +54,36 @@ def test_a_second_stream_does_not_overwrite_the_first(hear):
     firsts, report = hear(arrivals(stream=7)[:1] + arrivals(stream=8)[:2])
     assert firsts == [0, 400, 480]
     assert report["lost"] == [[80, 399], [560, 799]]
+
+
+def alternately(*streams):
+    return [arrival for turn in zip(*streams, strict=True) for arrival in turn]
+
+
+@pytest.mark.parametrize("radio", ["x.sigmf-meta", "local:"])
+def test_two_transmitters_at_once_each_keep_their_numbers(hear, radio):
+    firsts, report = hear(alternately(arrivals(stream=7), arrivals(stream=8)), radio)
+    assert firsts == alternately(range(0, 400, 80), range(400, 800, 80))
+    assert (report["images"], report["lost"], report["bursts_lost"]) == (800, [], 0)
+
+
+def test_two_transmitters_may_have_drawn_the_same_stream_number(hear):
+    ahead, behind = arrivals(), arrivals()
+    firsts, report = hear([*ahead[:2], *alternately(ahead[2:], behind[:3]), *behind[3:]])
+    assert sorted(firsts) == list(range(0, 800, 80))
+    assert report["lost"] == []
+
+
+def test_two_endless_streams_take_their_numbers_in_turn(hear):
+    heard = alternately(arrivals(7, pictures=0), arrivals(8, pictures=0))
+    firsts, report = hear([*heard[:2], heard[0], *heard[2:4], *heard[5:]])
+    assert firsts == [0, 80, 160, 240, 320, 480, 560, 640, 720]
+    assert report["lost"] == [[400, 479]]
+
+
+def test_a_radio_stops_at_the_end_of_a_sender_that_started_again(hear):
+    firsts, _ = hear(arrivals(7)[:2] + arrivals(8) + arrivals(9), "local:")
+    assert firsts == [0, 80, *range(400, 800, 80)]
 
 
 def test_a_failed_frame_marks_its_ten_digits(hear):

@@ -154,10 +154,12 @@ def test_retries_end_what_arrived_is_kept_and_a_later_call_recovers(
     arrivals = radio.carry(bursts)
     assert true_snrs_db(bursts[:8], arrivals[:8]).min() > 18
     assert arrivals[8:] == [None, None]
+    assert "does not answer" in radio.report()["stopped"]
     with pytest.raises(SemlinkError, match="does not answer"):
         radio.carry(bursts)
     bench.servers[1].disconnect(0)
     assert true_snrs_db(bursts, radio.carry(bursts)).min() > 18
+    assert "stopped" not in radio.report()
 
 
 def test_another_radio_at_the_same_address_is_not_used(bench, make_duplex, make_bursts):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+DEFAULT_OUT = Path("out")
+
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 model_option = click.option(
     "--model",
@@ -27,6 +29,6 @@ seed_option = click.option(
 out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    default="out",
+    default=DEFAULT_OUT,
     help="The folder to write to.",
 )

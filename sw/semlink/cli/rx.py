@@ -51,11 +51,11 @@ def rx(
     They are written as 000000.png onward, numbered as they were sent. Ctrl-C keeps them all.
     """
     from semlink.images.outputs import refuse_to_overwrite
-    from semlink.images.sources import find_sources
+    from semlink.images.sources import find_stream
     from semlink.receiver import Receiver
     from semlink.receiving import numbered_pictures, receive_to_folder
 
-    sources = find_sources(references, skip=out) if references else []
+    sources = find_stream(references, skip=options.DEFAULT_OUT) if references else []
     refuse_to_overwrite(sources, numbered_pictures(out))
     with Receiver(references=sources, **station) as receiver:
         report = receive_to_folder(receiver, out, idle_s or None, not keep_listening)

@@ -61,6 +61,7 @@ def send(
     unlisted = dict.fromkeys(["files", "unreadable", "stopped"])
     print_report(report if as_json else report | unlisted, as_json)
     if stopped := report.get("stopped"):
-        raise click.ClickException(f"{stopped} The first {report['images']} pictures are kept.")
+        kept = "One picture is" if (n := report["images"]) == 1 else f"The first {n} pictures are"
+        raise click.ClickException(f"{stopped} {kept} kept, grey wherever nothing arrived.")
     if report.get("unreadable"):
         raise SystemExit(1)

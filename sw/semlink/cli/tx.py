@@ -32,7 +32,7 @@ DUTY_CYCLE = 0.1
 @radio_options
 def tx(inputs: tuple[str, ...], repeat: int, as_json: bool, **station: Any) -> None:
     """Transmit pictures to a `semlink rx` elsewhere, or into a recording."""
-    from semlink.images.sources import find_sources
+    from semlink.images.sources import find_stream
     from semlink.radio import RECORDING_SUFFIXES
     from semlink.reports import versioned
     from semlink.sending import readable_sources
@@ -40,7 +40,7 @@ def tx(inputs: tuple[str, ...], repeat: int, as_json: bool, **station: Any) -> N
 
     if not repeat and station["radio"].endswith(RECORDING_SUFFIXES):
         raise click.UsageError("An endless recording would fill the disk. Give --repeat a count.")
-    sources = find_sources(inputs)
+    sources = find_stream(inputs, skip=options.DEFAULT_OUT)
     with Transmitter(**station) as transmitter:
         info, problems = transmitter.codec.info, list[str]()
         # Every header gives the number of pictures, so unreadable ones must be found first.

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Input = str | Path | Image.Image | NDArray[Any]
 _BATCH_BYTES = 2**20
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,11 @@ class PictureSource:
     path: Path | None = None
     count = 1
 
-    def batches(self, info: CodecInfo) -> Iterator[Batch]:
+    def batches(self, info: CodecInfo, part: slice = _ALL) -> Iterator[Batch]:
         pixels, note = self._fitted(read_picture(self.picture, self.name), info)
         folder = self.path.parent.name if self.path else None
         labels = np.array([info.classes.index(folder)]) if folder in info.classes else None
-        yield Batch(self, np.atleast_3d(pixels)[None], labels, note)
+        yield Batch(self, np.atleast_3d(pixels)[None], labels, note)[part]
 
     @staticmethod
     def _fitted(image: Image.Image, info: CodecInfo) -> tuple[NDArray[np.uint8], str | None]:
@@ -76,14 +77,14 @@ class StackSource:
     def count(self) -> int:
         return len(as_pictures(self.load(), self.name))
 
-    def batches(self, info: CodecInfo) -> Iterator[Batch]:
+    def batches(self, info: CodecInfo, part: slice = _ALL) -> Iterator[Batch]:
         count, height, width, channels = as_pictures(self.load(), self.name).shape
         self._check(info, height, width, channels)
         step = max(_BATCH_BYTES // (height * width * channels), 1)
-        for start in range(0, count, step):
-            batch = Batch(self, as_pictures(self.load(), self.name), self.labels)[
-                start : start + step
-            ]
+        first, end, _ = part.indices(count)
+        for start in range(first, end, step):
+            whole = Batch(self, as_pictures(self.load(), self.name), self.labels)
+            batch = whole[start : min(start + step, end)]
             yield replace(batch, pictures=np.array(batch.pictures))
 
     def _check(self, info: CodecInfo, height: int, width: int, channels: int) -> None:
@@ -114,6 +115,24 @@ Source = PictureSource | StackSource
 
 def find_sources(inputs: Input | Sequence[Input], *, skip: Path | None = None) -> list[Source]:
     """Pictures, folders, stacks and data sets as a flat list. Folders do not yield `skip`."""
+    return _find(inputs, lambda folder: skip is not None and folder.resolve() == skip.resolve())
+
+
+def find_stream(inputs: Sequence[Input], *, skip: Path) -> list[Source]:
+    """The same for `tx` and `rx`, which must number their pictures alike.
+
+    `tx` cannot know where `rx` writes, so both pass over every subfolder that holds its report.
+    """
+
+    def is_output(folder: Path) -> bool:
+        report = folder / "report.json"
+        received = report.is_file() and b'"images_lost"' in report.read_bytes()
+        return received or folder.resolve() == skip.resolve()
+
+    return _find(inputs, is_output)
+
+
+def _find(inputs: Input | Sequence[Input], skip: Callable[[Path], bool]) -> list[Source]:
     several = isinstance(inputs, Sequence) and not isinstance(inputs, str)
     items = cast(Sequence[Input], inputs if several else [inputs])
     sources = [source for item in items for source in _sources(item, skip)]
@@ -142,7 +161,7 @@ def with_labels(sources: Sequence[Source], labels: NDArray[Any]) -> list[Source]
     return [replace(stack, labels=labels)]
 
 
-def _sources(item: Input, skip: Path | None) -> Iterator[Source]:
+def _sources(item: Input, skip: Callable[[Path], bool]) -> Iterator[Source]:
     if isinstance(item, Image.Image):
         yield PictureSource("The picture", item)
     elif not isinstance(item, str | os.PathLike):
@@ -166,11 +185,11 @@ def _sources(item: Input, skip: Path | None) -> Iterator[Source]:
         raise SemlinkError(f"{item} is not a file, a folder or the name of a data set.")
 
 
-def _pictures_in(folder: Path, skip: Path | None) -> Iterator[Path]:
+def _pictures_in(folder: Path, skip: Callable[[Path], bool]) -> Iterator[Path]:
     """Every picture in and below `folder`, by name; hidden and stray files are passed over."""
     for entry in sorted(folder.glob("[!.]*")):
         if not entry.is_dir():
             if entry.suffix.lower() in SUFFIXES + FOREIGN_SUFFIXES:
                 yield entry
-        elif entry.resolve() not in (skip and skip.resolve(), *(folder / "_").resolve().parents):
+        elif not skip(entry) and entry.resolve() not in (folder / "_").resolve().parents:
             yield from _pictures_in(entry, skip)  # unless it is a link back to a folder above

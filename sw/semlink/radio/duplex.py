@@ -46,6 +46,7 @@ class DuplexRadio:
         self._clock = clock
         self._receiver = modem.Receiver()
         self._resent = 0
+        self._failure: str | None = None  # what cut the latest `carry` short
         self.capture: list[NDArray[np.complex64]] = []  # the buffers of the latest exchange
         with ExitStack() as devices:
             self.tx = self.rx = devices.enter_context(Transceiver(uri, settings, transmits=True))
@@ -72,7 +73,7 @@ class DuplexRadio:
 
     def carry(self, bursts: Sequence[Burst]) -> list[Arrival | None]:
         arrivals: list[Arrival | None] = [None] * len(bursts)
-        settings = self.tx.settings
+        settings, self._failure = self.tx.settings, None
         size = math.ceil(BATCH_BURSTS * min(1, USB_RATE_HZ / settings.rate_hz))
         try:
             for first in range(0, len(bursts), size):
@@ -81,7 +82,8 @@ class DuplexRadio:
         except SemlinkError as error:
             if not any(arrivals) or (self.tx.connected and self.rx.connected):
                 raise
-            announce(str(error))  # What did arrive is kept. The next call raises, or recovers.
+            self._failure = str(error)  # What did arrive is kept. The next call may recover.
+            announce(self._failure)
         return arrivals
 
     def report(self) -> dict[str, object]:
@@ -92,6 +94,7 @@ class DuplexRadio:
             **{role: device.report() for role, device in ends.items()},
             "bursts_resent": self._resent,
             "overhead": asdict(modem.overhead()),
+            **({"stopped": self._failure} if self._failure else {}),
         }
 
     def close(self) -> None:
