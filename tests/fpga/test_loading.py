@@ -1,15 +1,20 @@
 """From an archive to a programmed FPGA, and each way in which that is refused."""
 
+import asyncio
 import dataclasses
+import errno
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pynq
 import pytest
 from click.testing import CliRunner
 from pynq.pl_server import global_state
+from pynq.pl_server.device import DeviceMeta
 from pynq.pl_server.embedded_device import BitstreamHandler
 
 from semlink.cli import semlink
@@ -105,6 +110,15 @@ def test_a_truncated_archive_gets_one_message(archive, tmp_path):
     assert "is damaged" in result.stderr
 
 
+def test_a_bitstream_that_linux_refuses_gets_one_message(archive, bundle, board, monkeypatch):
+    def download(bitstream, parser):
+        raise OSError(errno.ETIMEDOUT, "Connection timed out")
+
+    monkeypatch.setattr(board, "download", download)
+    with pytest.raises(SemlinkError, match=r"pynq cannot load .*timed out"):
+        open_sim(bundle, archive, board)
+
+
 def test_pynq_s_cached_metadata_is_not_reused(archive, bundle, tmp_path, monkeypatch):
     monkeypatch.setattr(global_state, "STATE_DIR", str(tmp_path))
     bitstream = archive.unpack()
@@ -143,3 +157,18 @@ def test_each_cause_of_no_devices_found_is_named(fault, message, tmp_path, monke
         monkeypatch.setitem(sys.modules, "pynq", None)
     with pytest.raises(SemlinkError, match=message):
         open_fpga("board")
+
+
+def test_the_device_is_found_from_a_worker_thread(board, tmp_path, monkeypatch):
+    def probe():
+        asyncio.get_event_loop().close()  # as pynq's XrtDevice does, it asks for the thread's loop
+        return [board]
+
+    monkeypatch.setattr(host, "FPGA_MANAGER", tmp_path)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setenv("XILINX_XRT", "/usr")
+    monkeypatch.setattr(DeviceMeta, "_subclasses", {0: SimpleNamespace(_probe_=probe)})
+    monkeypatch.setattr(pynq.Device, "_devices", [], raising=False)
+    del pynq.Device._devices  # so that pynq probes; it is put back as it was afterwards
+    with ThreadPoolExecutor(1) as worker:
+        assert worker.submit(host.find_device).result() is board

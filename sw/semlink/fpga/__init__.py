@@ -23,9 +23,9 @@ def open_fpga(spec: str, bundle: Bundle | None = None) -> Fpga:
 
         return open_board(bundle)
     if spec.startswith("tcp://"):
-        from semlink.fpga.remote import open_remote
+        from semlink.fpga.remote import RemoteFpga
 
-        return open_remote(spec, bundle)
+        return RemoteFpga(spec, bundle)
     if opener := load_plugin("fpga", spec):
         return opener(bundle)
     raise SemlinkError(f"There is no FPGA '{spec}'. Use model, sim, board or tcp://HOST:PORT.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -31,6 +32,10 @@ def find_device() -> Any:
             f"{sys.executable} lacks '{error.name}', so it is not PYNQ's own Python, "
             f"/usr/local/share/pynq-venv/bin/python3. {ROOT_SHELL}"
         ) from error
+    try:
+        asyncio.get_event_loop()
+    except RuntimeError:  # pynq's device wants one, and a worker thread has none
+        asyncio.set_event_loop(asyncio.new_event_loop())
     if not pynq.Device.devices:
         raise SemlinkError("pynq finds no device. Use the PYNQ 3.0.1 or 3.1 image for the PYNQ-Z2.")
     return pynq.Device.devices[0]

@@ -21,7 +21,7 @@ def load_overlay(archive: Archive, device: pynq.Device) -> tuple[pynq.Overlay, f
     clear_global_state()  # or pynq may reuse the metadata of an earlier design
     try:
         overlay = pynq.Overlay(str(bitstream), device=device)
-    except RuntimeError as error:
+    except (RuntimeError, OSError) as error:  # the second is how Linux refuses a bitstream
         raise SemlinkError(f"pynq cannot load {archive.path}: {error}") from error
     return overlay, _set_clock(archive)
 

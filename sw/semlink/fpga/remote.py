@@ -99,10 +99,6 @@ class RemoteFpga:
         return reply
 
 
-def open_remote(url: str, bundle: Bundle | None) -> RemoteFpga:
-    return RemoteFpga(url, bundle)
-
-
 def _parse(url: str) -> tuple[str, int]:
     try:
         parts = urlsplit(url)
