@@ -209,6 +209,22 @@ def test_a_camera_picture_goes_when_its_page_does(start, until):
     assert (engine.order.picture, engine.order.controls.source) == (None, "sample")
 
 
+def test_it_goes_too_while_the_radio_is_away_and_only_one_page_films(start, monkeypatch):
+    def unplugged(*_):
+        raise SemlinkError("The radio does not answer.")
+
+    engine, booth, other = start("photo", size=32)
+    other.set(source="camera")
+    booth.set(source="camera")
+    booth.tell("feed", bytes([200, 10, 10, 255]) * 256**2, source="camera")
+    other.tell("feed", bytes([10, 10, 200, 255]) * 256**2, source="camera")
+    other.view(lambda _: other.pixels[:3] == bytes([200, 10, 10]))
+    monkeypatch.setattr(rig.Rig, "send", unplugged)
+    other.status("waiting")
+    booth.tell("leave")
+    assert engine.round is None
+
+
 def test_bad_messages_get_a_notice_and_change_nothing(start):
     engine, viewer, _ = start()
     viewer.set(running=False)

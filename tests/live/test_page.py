@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from semlink.live import views
 from semlink.live.views import MAX_UPLOAD_BYTES
 
 
@@ -165,3 +166,19 @@ def test_loading_an_overlay_shows_its_progress(page, visit, shown):
     expect(page.locator("#status")).to_have_text("Running")
     assert re.match(r"Loading the overlay for digits… \d+ s", page.evaluate("window.loading"))
     assert engine.round.contest.ours.psnr_db > 20
+
+
+def test_no_figure_is_cut_off_at_any_width_however_long_the_demo_has_run(page, visit, monkeypatch):
+    visit("photo", size=32)
+    describe = views._describe_link
+    cut_off = """figures => figures.filter(figure =>
+        figure.scrollWidth > figure.clientWidth ||
+        figure.getBoundingClientRect().right > figure.closest(".card").getBoundingClientRect().right
+    ).map(figure => figure.innerText)"""
+    for frames, text in (8_888, "8,888"), (88_800_000, "88.8M"):
+        counts = {"frames": frames, "frames_lost": frames}
+        monkeypatch.setattr(views, "_describe_link", lambda *a, c=counts: describe(*a) | c)
+        expect(page.locator("#ours .frames-lost")).to_have_text(text)
+        for width in 320, 570, 661, 905, 980, 1400:
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.locator("dt, dd").evaluate_all(cut_off) == [], width

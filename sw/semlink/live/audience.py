@@ -98,7 +98,9 @@ class Audience:
             case {"type": "upload", "name": str(name)} if len(payload) <= MAX_UPLOAD_BYTES:
                 self._engine.show(keep(io.BytesIO(payload), name))
             case {"type": "feed", "source": str(source)} if source != "sample":
-                self._engine.feed(source, _from_canvas(payload))
+                picture = _from_canvas(payload)
+                if source != "camera" or key == self._filming:  # Two cameras would flicker.
+                    self._engine.feed(source, picture)
             case {"type": "leave"}:
                 self.leave(key)
             case _:

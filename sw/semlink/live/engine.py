@@ -86,6 +86,7 @@ class Engine:
             if not changes.keys() <= _SAME_SCENE:
                 order = replace(order, scene=order.scene + 1)
             self.order = replace(order, picture=None) if "source" in changes else order
+            self._publish(self.round)
         self._wake.set()
         self.news.set()
 
@@ -160,9 +161,6 @@ class Engine:
 
     def _rest(self) -> None:
         self._rig.close()
-        filmed = self.round and self.round.order.controls.source == "camera"
-        if filmed and self.order.controls.source != "camera":
-            self.round = None  # The next visitor is not shown the last one.
         if self.status.name != "failed":
             self._report("stopped")
 
@@ -185,16 +183,22 @@ class Engine:
             classical_frames=contest.classical.traffic.frames,
             classical_lost=contest.classical.traffic.frames_lost,
         )
-        if self.round and self.round.order.scene == order.scene:
-            counts.update(self.round.counts)
+        if (last := self.round) and last.order.scene == order.scene:
+            counts.update(last.counts)
         ends_s = self._ends_s
         ends_s.append(time.perf_counter())
         fps = (len(ends_s) - 1) / (ends_s[-1] - ends_s[0]) if len(ends_s) > 1 else None
         self._rounds += 1
-        self.round = Round(self._rounds, order, contest, rig.fpga.name, fps, counts)
+        self._publish(Round(self._rounds, order, contest, rig.fpga.name, fps, counts))
         self._report("running")
         self.news.set()
         return contest
+
+    def _publish(self, round_: Round | None) -> None:
+        """Once the camera is off, the next visitor is not shown the last one."""
+        with self._lock:
+            filmed = round_ and round_.order.controls.source == "camera"
+            self.round = None if filmed and self.order.controls.source != "camera" else round_
 
     def _fail(self, error: Exception) -> float:
         """Stop, and say why. Trying again by itself could flash a board every second."""

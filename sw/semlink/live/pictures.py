@@ -23,10 +23,9 @@ _digits, _photos = cache(samples.digits), cache(samples.photos)
 
 def keep(picture: PictureLike, name: str) -> Image.Image:
     """A copy of a user's picture, no larger than the demo can use."""
-    image = read_picture(picture, name)
-    return (
-        ImageOps.contain(image, (KEPT_SIDE,) * 2) if max(image.size) > KEPT_SIDE else image.copy()
-    )
+    image = read_picture(picture, name).copy()
+    image.thumbnail((KEPT_SIDE, KEPT_SIDE))
+    return image
 
 
 def compose(image: Image.Image | None, sample: int, side: int, info: CodecInfo) -> Pictures:

@@ -44,7 +44,9 @@ class Dashboard(anywidget.AnyWidget):
 
     def set(self, **changes: Any) -> None:
         """Move the controls, as in `set(snr_db=3, channel="rayleigh")` or `set(running=False)`."""
-        self.engine.set(**changes)
+        self.engine.set(
+            **{name: v.item() if isinstance(v, np.generic) else v for name, v in changes.items()}
+        )
 
     def show(self, picture: str | Path | Image.Image | NDArray[np.uint8]) -> None:
         """Send a file, a Pillow image, or a uint8 array `(H, W)` or `(H, W, 3)`."""

@@ -11,6 +11,10 @@ const BACK_ENDS = {
 export const figure = (value, digits, unit = "") =>
   Number.isFinite(value) ? signed(value.toFixed(digits)) + unit : "–";
 
+// Short enough for its place however long the demo runs: 9,999, and then 12.3K.
+const COMPACT = { notation: "compact", maximumSignificantDigits: 3 };
+const tally = (count) => count.toLocaleString("en", count < 10_000 ? {} : COMPACT);
+
 // Lay pictures `first` to `end` of a stack side by side on a canvas.
 function paint(canvas, pixels, [, height, width, channels], first, end) {
   const image = new ImageData((canvas.width = width * (end - first)), (canvas.height = height));
@@ -51,11 +55,8 @@ export function showFigures(find, round, plots) {
     const { ssim, frames, frames_lost, damaged } = round[link];
     write(`#${link} .psnr`, figure(plots.running(link, "psnr_db"), 1));
     write(`#${link} .ssim`, figure(ssim && plots.running(link, "ssim"), 3));
-    write(`#${link} .frames-lost`, frames_lost?.toLocaleString("en") ?? "–");
-    write(
-      `#${link} .frames`,
-      frames_lost === null ? " no CRC" : ` of ${frames.toLocaleString("en")}`,
-    );
+    write(`#${link} .frames-lost`, frames_lost === null ? "–" : tally(frames_lost));
+    write(`#${link} .frames`, frames_lost === null ? " no CRC" : ` of ${tally(frames)}`);
     find(`#${link} .lost`).hidden = !damaged;
   }
   const textbook = round.rate_hz === null;
