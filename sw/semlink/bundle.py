@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
 from functools import cached_property
 from importlib.resources import files
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,11 @@ class Framing:
     # the polar decoder's decision, and the neural decoder gets soft bits. None keeps them hard.
     decision_llr: float | None = None
 
+    def __post_init__(self) -> None:
+        _require(self, "frozen", "modulation", kind=str, wanted="text")
+        _require(self, "systematic", kind=bool, wanted="true or false")
+        _require(self, "tiles_per_frame", "crc_bits", kind=Integral, wanted="a whole number")
+
     @cached_property
     def code(self) -> PolarCode:
         from semlink.polar import PolarCode
@@ -71,6 +77,7 @@ class Manifest:
     quality: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._check_kinds()
         if self.framing is None:
             if self.latents % 2 or not self.snr_range_db:
                 raise SemlinkError(
@@ -88,6 +95,20 @@ class Manifest:
         bits = framing.tiles_per_frame * self.latents * self.latent_bits + framing.crc_bits
         if bits != framing.code.k:
             raise SemlinkError(f"A frame has {bits} bits, but its code carries {framing.code.k}.")
+
+    def _check_kinds(self) -> None:
+        """A manifest may have been edited by hand."""
+        _require(self, "name", kind=str, wanted="text")
+        _require(self, "tiled", kind=bool, wanted="true or false")
+        _require(self, "latents", "latent_bits", kind=Integral, wanted="a whole number")
+        _require(self, "folding", "recipe", "quality", kind=Mapping, wanted="an object")
+        shape, snrs = self.tile_shape, self.snr_range_db
+        if not (_holds(shape, Integral) and len(shape) == 3 and min(shape) > 0):
+            raise SemlinkError(f"tile_shape must be a height, width and channels, not {shape!r}.")
+        if snrs is not None and not (_holds(snrs, Real) and len(snrs) == 2 and snrs[0] <= snrs[1]):
+            raise SemlinkError(f"snr_range_db must be two numbers in rising order, not {snrs!r}.")
+        if not _holds(self.classes, str):
+            raise SemlinkError(f"classes must be a list of names in quotes, not {self.classes!r}.")
 
 
 @dataclass(frozen=True)
@@ -172,12 +193,14 @@ class Bundle:
     @classmethod
     def _parse(cls, folder: Path) -> Bundle:
         fields = json.loads((folder / MANIFEST).read_bytes())
-        if (version := fields.pop("format_version")) != FORMAT_VERSION:
+        if not isinstance(version := fields.pop("format_version"), int):
+            raise ValueError(f"format_version must be a whole number, not {version!r}")
+        if version != FORMAT_VERSION:
             raise SemlinkError(
                 f"Its format is version {version!r}, and this semlink reads version "
                 f"{FORMAT_VERSION}. Upgrade semlink."
             )
-        sha256, framing = fields.pop("sha256"), fields.pop("framing")
+        sha256, framing = {**fields.pop("sha256")}, fields.pop("framing")
         fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
         return cls(folder, Manifest(framing=framing and Framing(**framing), **fields), sha256)
 
@@ -195,6 +218,16 @@ class Bundle:
 def shipped_bundles() -> dict[str, Path]:
     zoo = Path(str(files("semlink_zoo")))
     return {manifest.parent.name: manifest.parent for manifest in sorted(zoo.glob(f"*/{MANIFEST}"))}
+
+
+def _require(record: object, *names: str, kind: type, wanted: str) -> None:
+    for name in names:
+        if not isinstance(value := getattr(record, name), kind):
+            raise SemlinkError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def _holds(values: object, kind: type) -> bool:
+    return isinstance(values, tuple | list) and all(isinstance(value, kind) for value in values)
 
 
 def _sha256(path: Path) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from semlink.errors import SemlinkError
 from semlink.polar.crc import CRC16
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def pack_frames(latents: NDArray[Any], latent_bits: int, framing: Framing) -> ND
     )
     bits = np.unpackbits(padded[..., None], axis=-1)[..., 8 - latent_bits :]
     payload = bits.reshape(len(padded) // framing.tiles_per_frame, -1)
+    if payload.shape[1] + framing.crc_bits != framing.code.k:
+        raise SemlinkError(f"The encoder gives {latents.shape[1]} latents, unlike its manifest.")
     return CRC16.append(payload) if framing.crc_bits else payload
 
 

@@ -76,7 +76,9 @@ def classify(pictures: Pictures, info: CodecInfo) -> NDArray[np.intp] | None:
     """Each picture's index into `info.classes`; None without a classifier for this size."""
     if info.classifier is None or pictures.shape[1:3] != info.tile_shape[:2]:
         return None
-    return info.classifier(with_channels(pictures, info.tile_shape[2])).argmax(axis=1)
+    scores = info.classifier(with_channels(pictures, info.tile_shape[2]))
+    info.expect("classifier", scores.shape[1], len(info.classes), "classes")
+    return scores.argmax(axis=1)
 
 
 def verdicts(pictures: Pictures, info: CodecInfo) -> list[str | None]:

@@ -74,6 +74,10 @@ def test_no_output_overwrites_an_input(semlink):
     result = semlink("send", "in", "--out", "in")
     assert "would overwrite an input" in result.stderr
     assert np.array_equal(Image.open("in/a.png"), DIGITS[0])
+    np.save("test.npy", DIGITS)
+    np.save("in/test.npy", LABELS)
+    result = semlink("send", "test.npy", "--labels", "in/test.npy", "--out", "in")
+    assert "would overwrite an input" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -86,6 +90,7 @@ def test_no_output_overwrites_an_input(semlink):
         (np.zeros((2, 28, 28, 3), np.uint8), "digits", "never altered"),
         (np.zeros((3, 32, 32), np.uint8), "photo", "one picture with its channels first"),
         (np.zeros((32, 32, 4), np.uint8), "photo", "not (N, H, W)"),
+        (np.zeros((32, 32, 2), np.uint8), "photo", "not (N, H, W)"),
         (np.array([{}]), "digits", "not a whole .npy array"),
     ],
 )

@@ -2,8 +2,9 @@ import json
 import shutil
 
 import pytest
+from PIL import Image
 
-from semlink import Bundle, SemlinkError
+from semlink import Bundle, Link, SemlinkError, samples
 from semlink.bundle import shipped_bundles
 
 
@@ -33,12 +34,32 @@ def test_shipped_bundles_are_whole_and_small(name):
         (lambda f: (f / "manifest.json").write_text("[]"), "manifest.json is damaged"),
         (lambda f: edit(f, format_version=2), "version 2.*Upgrade"),
         (lambda f: edit(f, latents=41), "its code carries 1616"),
+        (lambda f: edit(f, format_version="1"), "format_version must be a whole number"),
+        (lambda f: edit(f, tiled="false"), "tiled must be true or false"),
+        (lambda f: edit(f, tile_shape=[28, 28]), "tile_shape must be"),
+        (lambda f: edit(f, snr_range_db=[20, 0]), "rising order"),
+        (lambda f: edit(f, classes=list(range(10))), "names in quotes"),
+        (lambda f: edit(f, sha256=[]), "manifest.json is damaged"),
     ],
 )
 def test_a_bad_bundle_is_refused_with_the_cause(folder, damage, cause):
     damage(folder)
     with pytest.raises(SemlinkError, match=cause):
         Bundle.open(folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"latents": 20, "latent_bits": 8}, "encoder gives 40 latents"),
+        ({"tile_shape": [32, 32, 1]}, "(28, 28, 1).*states .32, 32, 1.|cannot run on"),
+        ({"classes": ["odd", "even"]}, "classifier of digits gives 10 classes"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_its_networks_gives_no_result(folder, changes, cause):
+    edit(folder, **changes)
+    with pytest.raises(SemlinkError, match=cause), Link(folder) as link:
+        assert link.send(Image.fromarray(samples.digits()[0][0])).verdicts
 
 
 def test_a_manifest_saved_by_a_windows_editor_opens(folder):

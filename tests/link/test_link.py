@@ -82,6 +82,10 @@ def test_pictures_of_several_sizes_come_back_as_a_list():
     ]
 
 
+def test_files_may_come_from_a_glob():
+    assert send(samples.FOLDER.glob("c*.png")).images == 2
+
+
 def test_two_links_share_a_radio_and_its_snr():
     with Link(snr_db=10) as first:
         with Link("jpeg:digits", radio=first) as second:

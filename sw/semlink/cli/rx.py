@@ -56,7 +56,7 @@ def rx(
     from semlink.receiving import numbered_pictures, receive_to_folder
 
     sources = find_stream(references, skip=options.DEFAULT_OUT) if references else []
-    refuse_to_overwrite(sources, numbered_pictures(out))
+    refuse_to_overwrite((source.path for source in sources), numbered_pictures(out))
     with Receiver(references=sources, **station) as receiver:
         report = receive_to_folder(receiver, out, idle_s or None, not keep_listening)
     print_report(report if as_json else {**report, "lost": None, "damaged": None}, as_json)

@@ -55,7 +55,7 @@ def send(
     sources = find_sources(inputs, skip=out)
     if labels:
         sources = with_labels(sources, open_npy(labels))
-    paths = output_paths(sources, out)
+    paths = output_paths(sources, out, labels)
     with Link(radio=tx_radio or radio, **link_options) as link:
         report = send_to_folder(link, paths, out)
     unlisted = dict.fromkeys(["files", "unreadable", "stopped"])

@@ -33,6 +33,7 @@ class FrameCodec(ABC):
 
     def encode(self, tiles: Tiles, headers: Sequence[Header], snr_db: float | None) -> list[Burst]:
         frames = self.to_symbols(tiles)
+        self.info.expect("encoder", frames.shape[1], self.info.symbols_per_frame, "symbols a frame")
         return [
             Burst(replace(header, modulation=self.modulation), frames[first:end])
             for header, (first, end) in zip(headers, self._spans(headers), strict=True)
@@ -49,6 +50,7 @@ class FrameCodec(ABC):
             np.concatenate([a.symbols for a in arrivals]).reshape(-1, length),
             np.concatenate([a.noise_var for a in arrivals]).reshape(-1, length),
         )
+        info.expect("decoder", values.shape[1:], tuple(info.tile_shape), "as a tile's shape")
         pixels = (np.clip(values, 0, 1) * 255 + 0.5).astype(np.uint8)
         return [
             Decoded(pixels[first * info.tiles_per_frame :][: h.tiles], failed[first:end])

@@ -53,6 +53,13 @@ class CodecInfo:
     def frames(self, tiles: int) -> int:
         return -(-tiles // self.tiles_per_frame)
 
+    def expect(self, network: str, given: object, stated: object, what: str) -> None:
+        """Refuse a network that does not fit what its codec, or its bundle's manifest, says."""
+        if given != stated:
+            raise SemlinkError(
+                f"The {network} of {self.name} gives {given} {what}, but the model states {stated}."
+            )
+
     def lost(self, tiles: int) -> Decoded:
         """What the receiver has of a burst that never came."""
         grey = np.full((tiles, *self.tile_shape), LOST_GREY, np.uint8)

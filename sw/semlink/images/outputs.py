@@ -13,7 +13,9 @@ from semlink.images.sources import Source, StackSource
 from semlink.images.stacks import npy_writer
 
 
-def output_paths(sources: Sequence[Source], folder: Path) -> dict[Source, Path]:
+def output_paths(
+    sources: Sequence[Source], folder: Path, labels: Path | None = None
+) -> dict[Source, Path]:
     """`<stem>.png` or `<stem>.npy` for each source; a stem that recurs gets `-2` and so on."""
     wanted = [
         (Path(s.name).stem, ".npy" if isinstance(s, StackSource) else ".png") for s in sources
@@ -28,14 +30,14 @@ def output_paths(sources: Sequence[Source], folder: Path) -> dict[Source, Path]:
         number = next(n for n in numbers if not n or (stem + n + suffix).casefold() not in reserved)
         reserved.add((stem + number + suffix).casefold())
         paths[source] = folder / (stem + number + suffix)
-    refuse_to_overwrite(sources, paths.values())
+    refuse_to_overwrite([labels, *(s.path for s in sources)], paths.values())
     return paths
 
 
-def refuse_to_overwrite(sources: Sequence[Source], outputs: Iterable[Path]) -> None:
-    inputs = {_identity(s.path) for s in sources if s.path and s.path.exists()}
+def refuse_to_overwrite(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
+    kept = {_identity(path) for path in inputs if path and path.exists()}
     for path in outputs:
-        if path.exists() and _identity(path) in inputs:
+        if path.exists() and _identity(path) in kept:
             raise SemlinkError(f"Writing {path} would overwrite an input. Choose another --out.")
 
 

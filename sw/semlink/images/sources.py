@@ -133,7 +133,7 @@ def find_stream(inputs: Sequence[Input], *, skip: Path) -> list[Source]:
 
 
 def _find(inputs: Input | Sequence[Input], skip: Callable[[Path], bool]) -> list[Source]:
-    several = isinstance(inputs, Sequence) and not isinstance(inputs, str)
+    several = isinstance(inputs, Sequence | Iterator) and not isinstance(inputs, str)
     items = cast(Sequence[Input], inputs if several else [inputs])
     sources = [source for item in items for source in _sources(item, skip)]
     if not sources:

@@ -38,7 +38,7 @@ def as_pictures(array: NDArray[Any], name: str) -> Pictures:
     if array.size == 0:
         raise SemlinkError(f"{name} is empty: its shape is {array.shape}.")
     stack = array[None] if is_one_picture(array.shape) else array
-    stack = stack[..., None] if stack.ndim == 3 and array.shape[-1] != 4 else stack
+    stack = stack[..., None] if stack.ndim == 3 and array.shape[-1] not in (2, 4) else stack
     if stack.ndim != 4 or stack.shape[-1] not in (1, 3):
         channels_first = array.ndim == 4 and array.shape[1] in (1, 3)
         raise SemlinkError(
