@@ -22,12 +22,13 @@ from numpy.typing import ArrayLike
 from semlink.burst import Header
 from semlink.codecs import Model
 from semlink.codecs.seam import CodecInfo, Decoded
+from semlink.deliveries import Delivery, match
 from semlink.errors import SemlinkError
 from semlink.images import Pictures
 from semlink.images.sources import Batch, Input, find_sources, is_single, with_labels
 from semlink.radio import DEFAULT_SNR_DB, RadioSettings, open_radio
 from semlink.radio.seam import Radio
-from semlink.result import Delivery, Result, match
+from semlink.result import Result
 from semlink.station import Station
 from semlink.tiling import Assembler, Grid, cut
 from semlink.traffic import Traffic

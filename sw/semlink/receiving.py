@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
 from pathlib import Path
@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from semlink.codecs.seam import LOST_GREY, CodecInfo
-from semlink.images import with_channels
+from semlink.deliveries import Delivery, judged
+from semlink.images import Pictures, with_channels
 from semlink.images.pictures import write_png
 from semlink.images.sources import Batch, Source
 from semlink.progress import announce, progress
 from semlink.receiver import Receiver
 from semlink.reports import versioned, write_report
-from semlink.scores import Scores, Totals
+from semlink.scores import Totals
 from semlink.streams import Reception
 
 WRITES_WAITING = 2  # each may be a picture of many megapixels
@@ -36,26 +37,31 @@ class Reference:
         self._mismatch: str | None = None
 
     def score(self, reception: Reception) -> None:
-        position, pictures = reception.position, reception.pictures
-        self.lose(position - reception.skipped, position)
-        for batch in self._batches(position, position + len(pictures)):
-            sent = batch.pictures
-            received, pictures = pictures[: len(sent)], pictures[len(sent) :]
-            if received.shape[1:3] == sent.shape[1:3]:
-                received = with_channels(received, sent.shape[-1])
-                self._totals.add(Scores.of(sent, received, batch.labels, self._info))
-            elif not self._mismatch:
-                self._mismatch = f"{batch.source.name} has another size than what was received"
-                announce(f"Nothing will be scored: {self._mismatch}.")
+        self.lose(reception.position - reception.skipped, reception.position)
+        self._add(self._paired(reception.position, reception.pictures))
 
     def lose(self, start: int, end: int) -> None:
         """A picture that never came is scored as the grey that stands for a lost tile."""
         # Whole rounds of the inputs score alike, and an endless sender may have made millions.
         rounds, rest = divmod(end - start, self._starts[-1])
         for times, count in (rounds, self._starts[-1]), (1, rest):
-            for batch in self._batches(start, start + count) if times else ():
-                grey = np.full_like(batch.pictures, LOST_GREY)
-                self._totals.add(Scores.of(batch.pictures, grey, batch.labels, self._info), times)
+            batches = self._batches(start, start + count) if times else ()
+            self._add(((b, np.full_like(b.pictures, LOST_GREY)) for b in batches), times)
+
+    def _add(self, pairs: Iterable[tuple[Batch, Pictures]], times: int = 1) -> None:
+        deliveries = (Delivery(sent, shown, np.zeros(len(shown), bool)) for sent, shown in pairs)
+        for _, scores, _ in judged(deliveries, self._info):
+            self._totals.add(scores, times)
+
+    def _paired(self, position: int, pictures: Pictures) -> Iterator[tuple[Batch, Pictures]]:
+        for batch in self._batches(position, position + len(pictures)):
+            sent = batch.pictures
+            received, pictures = pictures[: len(sent)], pictures[len(sent) :]
+            if received.shape[1:3] == sent.shape[1:3]:
+                yield batch, with_channels(received, sent.shape[-1])
+            elif not self._mismatch:
+                self._mismatch = f"{batch.source.name} has another size than what was received"
+                announce(f"Nothing will be scored: {self._mismatch}.")
 
     def _batches(self, start: int, end: int) -> Iterator[Batch]:
         while start < end:

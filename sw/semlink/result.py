@@ -1,12 +1,11 @@
-"""What a link gives back: deliveries as they come, and the result of a whole `send`."""
+"""The result of a whole `send`."""
 
 from __future__ import annotations
 
 import base64
 import html
 import io
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -16,39 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from semlink.codecs.seam import CodecInfo
-from semlink.images import Pictures, with_channels
+from semlink.deliveries import Delivery, judged
+from semlink.images import Pictures
 from semlink.images.sheet import MOST_PAIRS, contact_sheet
-from semlink.images.sources import Batch
 from semlink.reports import link_report
 from semlink.scores import Scores, Totals, verdicts
-from semlink.tiling import Assembled
 from semlink.traffic import Traffic
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """Some pictures of one source, as they were sent and as they were received."""
-
-    sent: Batch
-    received: Pictures
-    damaged: NDArray[np.bool_]
-
-    def scores(self, info: CodecInfo) -> Scores:
-        return Scores.of(self.sent.pictures, self.received, self.sent.labels, info)
-
-
-def match(waiting: deque[Batch], assembled: Assembled) -> Iterator[Delivery]:
-    """Pair received pictures with the oldest of those that wait, and take these off the queue."""
-    received, damaged = assembled.pictures, assembled.damaged
-    while len(received):
-        batch = waiting.popleft()
-        count = min(len(batch.pictures), len(received))
-        if count < len(batch.pictures):
-            waiting.appendleft(batch[count:])
-        channels = batch.pictures.shape[-1]
-        yield Delivery(batch[:count], with_channels(received[:count], channels), damaged[:count])
-        received, damaged = received[count:], damaged[count:]
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +57,7 @@ class Result:
 
     @cached_property
     def _parts(self) -> list[Scores]:
-        return [delivery.scores(self.traffic.info) for delivery in self.deliveries]
+        return [scores for _, scores, _ in judged(self.deliveries, self.traffic.info)]
 
     @cached_property
     def verdicts(self) -> list[str | None]:

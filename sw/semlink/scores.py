@@ -39,6 +39,9 @@ class Scores:
     def join(cls, parts: Sequence[Scores]) -> Scores:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
+    def __getitem__(self, part: slice) -> Scores:
+        return Scores(*(getattr(self, f.name)[part] for f in fields(self)))
+
     @property
     def psnr_db(self) -> NDArray[np.float64]:
         return metrics.psnr_db(self.squared_error / self.values)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from semlink.codecs.seam import CodecInfo
+from semlink.deliveries import Delivery, Judged, judged
 from semlink.errors import SemlinkError
 from semlink.images import Pictures
 from semlink.images.outputs import write_received
@@ -16,8 +17,7 @@ from semlink.images.sources import Batch, Source
 from semlink.link import Link
 from semlink.progress import announce, progress
 from semlink.reports import link_report, write_report
-from semlink.result import Delivery
-from semlink.scores import Totals, verdicts
+from semlink.scores import Totals
 from semlink.traffic import Traffic
 
 
@@ -58,29 +58,28 @@ def send_to_folder(link: Link, paths: Mapping[Source, Path], folder: Path) -> di
         try:
             yield from deliveries
         except SemlinkError as error:
-            if not totals.images:
+            if not traffic.bursts:
                 raise
             stopped = str(error)
 
-    def scored(deliveries: Iterable[Delivery], entry: dict[str, Any]) -> Iterator[Pictures]:
+    def counted(parts: Iterable[Judged], entry: dict[str, Any]) -> Iterator[Pictures]:
         own, damaged = Totals(), 0
-        for delivery in deliveries:
-            scores = delivery.scores(info)
+        for delivery, scores, verdict in parts:
             own.add(scores)
             totals.add(scores)
             damaged += int(delivery.damaged.sum())
+            entry["verdict"] = verdict
             yield delivery.received
         entry["psnr_db"] = own.report()["psnr_db"]
         entry["images_damaged"] = damaged or None
         entry["note"] = delivery.sent.note
-        if delivery.sent.source.count == 1:
-            entry["verdict"] = verdicts(delivery.received, info)[0]
 
     with progress("Sending", sum(source.count for source in sources)) as advance:
         stream = link.stream(readable_batches(sources, info, problems), traffic, advance)
-        for source, deliveries in groupby(until_failure(stream), key=lambda d: d.sent.source):
+        arrived = judged(until_failure(stream), info, name_files=True)
+        for source, parts in groupby(arrived, key=lambda part: part[0].sent.source):
             entry = {"input": source.name, "output": paths[source].name}
-            write_received(source, scored(deliveries, entry), paths[source])
+            write_received(source, counted(parts, entry), paths[source])
             files.append({key: value for key, value in entry.items() if value is not None})
     notes = Counter(entry["note"] for entry in files if "note" in entry)
     report = link_report(

@@ -51,6 +51,18 @@ def test_a_folder_as_people_keep_it(semlink):
     assert names("in/out") == sorted([*outputs, "report.json"])
 
 
+def test_files_that_are_scored_together_each_keep_their_own_figures(semlink):
+    photos = samples.photos()[:, :32, :32]
+    pictures = [photos[0], photos[1], photos[2, ..., 0], photos[3, :20], photos[3]]
+    for index, picture in enumerate(pictures):
+        save(f"in/{index}.png", picture)
+    files = json.loads(semlink("send", "in", "--model", "photo", "--json").stdout)["files"]
+    for picture, file in zip(pictures, files, strict=True):
+        error = np.asarray(Image.open(f"out/{file['output']}"), float) - picture
+        assert file["psnr_db"] == pytest.approx(10 * np.log10(255**2 / np.square(error).mean()))
+    assert ["verdict" in file for file in files] == [True, True, True, False, True]
+
+
 def test_one_broken_file_is_named_and_the_rest_are_sent(semlink):
     for name in "abc":
         save(f"in/{name}.png", DIGITS[0])
