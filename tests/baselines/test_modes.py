@@ -58,6 +58,11 @@ def test_only_a_fading_mode_survives_fading():
     assert delivered(Mode(False, 15), 32, 512, channel, 5) == 0
 
 
+def test_a_fading_mode_wastes_no_margin():
+    """One dB more would gain 0.7 dB of PSNR, so it must lose one burst in twenty or more."""
+    assert delivered(Mode(True, 10), 32, 512, TextbookChannel("rayleigh", 9), 100) <= 95
+
+
 def test_padding_does_not_change_the_power():
     symbols = coding.protect(b"", best_plan(Mode(False, 20), 32, 512), 16_384)
     assert np.mean(np.abs(symbols) ** 2) == pytest.approx(1, abs=0.02)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from semlink import metrics, samples
+from semlink.baselines import formats
 from semlink.baselines.formats import FORMATS, Avif
 from semlink.baselines.mosaic import Mosaic, best_quality
 from semlink.tiling import Grid
@@ -40,6 +41,22 @@ def test_a_stripped_avif_shows_what_the_whole_file_does(mode, side, quality):
     assert len(data) < len(file) - 250
     whole = Image.open(io.BytesIO(file)).convert(mode)
     assert AVIF.unpack(data + bytes(20_000), mode, image.size).tobytes() == whole.tobytes()
+
+
+@pytest.mark.parametrize(("count", "columns", "budget"), [(20, 5, 300), (80, 8, 2600)])
+def test_avif_beats_libaoms_own_choice_of_tools_on_digits(monkeypatch, count, columns, budget):
+    tiles, mosaic = samples.digits()[0][:count, ..., None], Mosaic(count, columns, (28, 28, 1))
+
+    def error():
+        formats._avif_files.cache_clear()
+        shown = mosaic.expand(mosaic.compress(tiles, AVIF, budget), AVIF)
+        formats._avif_files.cache_clear()
+        return metrics.squared_error(tiles, shown).sum()
+
+    ours, save = error(), formats._save
+    plain = {"advanced": {"tune": "psnr", "enable-cdef": "1"}}
+    monkeypatch.setattr(formats, "_save", lambda *what, **how: save(*what, **how | plain))
+    assert metrics.psnr_db(ours) > metrics.psnr_db(error()) + 0.5
 
 
 @given(st.integers(1, 12_000))

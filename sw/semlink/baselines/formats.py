@@ -59,9 +59,13 @@ class Jpeg:
         return bytes([quality]) + file[self._header_bytes(file, image.size) : -2]
 
     def unpack(self, data: bytes, mode: str, size: Size) -> Image.Image:
-        blank = self._file(Image.new(mode, size), data[0])
-        header = blank[: self._header_bytes(blank, size)]
+        header = self._header(mode, size, data[0])
         return _open(header + data[1:] + self._END_OF_IMAGE, "JPEG", mode)
+
+    @lru_cache(maxsize=1024)  # noqa: B019 (the one instance lives in `FORMATS`)
+    def _header(self, mode: str, size: Size, quality: int) -> bytes:
+        blank = self._file(Image.new(mode, size), quality)
+        return blank[: self._header_bytes(blank, size)]
 
     def _file(self, image: Image.Image, quality: int) -> bytes:
         subsampling = "4:4:4" if quality >= self._FULL_CHROMA_FROM else "4:2:0"
@@ -85,9 +89,8 @@ class Jpeg:
 class Avif:
     """An AV1 intra frame from libaom, tuned for PSNR. Only the frame's own data is sent."""
 
-    qualities: tuple[int, ...] = tuple(
-        round(step * 100 / 63) for step in range(63)
-    )  # the next one is lossless
+    # One for each of libaom's quantisers but the last, which is lossless.
+    qualities: tuple[int, ...] = tuple(round(step * 100 / 63) for step in range(63))
     coarse = 5
     typical_bits: Guide = (
         (0, 0.12),
@@ -109,7 +112,8 @@ class Avif:
         return _avif_header("RGB", (32, 32))
 
     def pack(self, image: Image.Image, quality: int) -> bytes:
-        file = self.file(image, quality)
+        files = _avif_files(image.mode, image.size, image.tobytes())
+        file = files[quality] = files.get(quality) or self.file(image, quality)
         position = self.frame_start(file) + 1
         while file[position] & 0x80:  # the frame's length, in LEB128
             position += 1
@@ -127,6 +131,9 @@ class Avif:
 
     @classmethod
     def file(cls, image: Image.Image, quality: int) -> bytes:
+        # Block copying turns the loop filters off, which costs digits 1.5 dB. Palettes gain them as
+        # much, but libaom tries those only on what it takes for a screenshot.
+        tools = {"tune": "psnr", "enable-cdef": "1", "enable-intrabc": "0"}
         return _save(
             image,
             "AVIF",
@@ -134,7 +141,7 @@ class Avif:
             speed=cls._SPEED,
             subsampling="4:0:0" if image.mode == "L" else "4:4:4",
             codec="aom",
-            advanced={"tune": "psnr", "enable-cdef": "1"},
+            advanced=tools | ({"tune-content": "screen"} if image.mode == "L" else {}),
             autotiling=False,
             max_threads=1,  # the result depends on it
         )
@@ -146,6 +153,12 @@ class Avif:
         while file[position] != cls._FRAME_OBU:
             position += 2 + file[position + 1]
         return position
+
+
+@lru_cache(maxsize=64)
+def _avif_files(mode: str, size: Size, pixels: bytes) -> dict[int, bytes]:
+    """A picture's files so far, by quality: the points of a sweep try many of the same."""
+    return {}
 
 
 @lru_cache(maxsize=64)

@@ -25,7 +25,9 @@ from semlink.polar.crc import CRC16
 TABLE = Path(__file__).with_name("rates.json")
 LENGTHS = (8192, 4096, 2048, 1024, 512, 256, 128)
 MODULATIONS = (Modulation.QPSK, Modulation.QAM16, Modulation.QAM64, Modulation.QAM256)
-OUTAGE = 0.005  # the share of bursts that may fade below their mode
+# The share of bursts that may fade below their mode. Most of these still decode, on the codes' own
+# margin. Near this share, what a higher rate adds to the mean PSNR is what lost bursts take away.
+OUTAGE = 0.04
 
 Floats = NDArray[np.float64]
 
