@@ -66,7 +66,7 @@ def test_the_papers_jpeg_spends_twice_the_replicas_symbols():
     assert result.psnr_db > 14
 
 
-def test_retraining_runs_once_and_its_bundle_is_used(tmp_path, monkeypatch):
+def test_retraining_runs_once_for_each_length(tmp_path, monkeypatch):
     commands = []
 
     def train(command, **options):
@@ -75,10 +75,11 @@ def test_retraining_runs_once_and_its_bundle_is_used(tmp_path, monkeypatch):
         return subprocess.CompletedProcess(command, 0)
 
     monkeypatch.setattr(subprocess, "run", train)
-    study, folder = Study(tmp_path, retrain=True, epochs=3), tmp_path / "bundles" / "digits"
-    assert study.bundle("digits").folder == study.bundle("digits").folder == folder
-    words = "-m semlink train --like digits --from-scratch --out"
-    assert commands == [[*words.split(), str(folder), "--epochs", "3"]]
+    trial, whole = Study(tmp_path, retrain=True, epochs=0.5), Study(tmp_path, retrain=True)
+    short, again, long = (study.bundle("digits").folder for study in (trial, trial, whole))
+    assert short == again != long
+    words = ["-m", "semlink", "train", "--like", "digits", "--from-scratch", "--out"]
+    assert commands == [[*words, str(short), "--epochs", "0.5"], [*words, str(long)]]
 
 
 def test_avif_is_as_strong_as_the_published_bpg_baselines(shared):

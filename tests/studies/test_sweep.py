@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from semlink import Link, SemlinkError, samples
+from semlink import Bundle, Link, SemlinkError, samples
 from semlink.baselines import open_baseline
+from semlink.fpga.model import ModelFpga
 from semlink.radio import RadioSettings
 from semlink.radio.duplex import DuplexRadio
+from semlink.studies import workers
 from semlink.studies.bench import Bench
+from semlink.studies.contenders import StoredBundle
 from semlink.studies.curves import Curves
 from semlink.studies.sweeping import sweep
 from semlink_sim.pluto.bench import Bench as Plutos
@@ -52,6 +55,46 @@ def test_the_seed_decides_the_noise(reference):
     assert other.points[0]["psnr_db"] != reference.at("digits", 1.5)["psnr_db"]
 
 
+def test_pictures_are_encoded_once_for_all_points_and_decoders(monkeypatch):
+    encoded, encode = [], ModelFpga.encode
+    monkeypatch.setattr(ModelFpga, "encode", lambda f, t: encoded.append(len(t)) or encode(f, t))
+    models = ["digits-paper", "digits-paper:ber2.5", "digits"]
+    curves = sweep(models, pictures := DIGITS[50:7:-1], ber=[0, 0.01, 0.02], workers=1)
+    assert encoded == [len(pictures)] * 2
+    for model in models:
+        with Link(model, radio="ideal") as link:
+            assert curves.at(model, 0)["psnr_db"] == pytest.approx(link.send(pictures).psnr_db)
+
+
+def test_a_sweep_without_accuracy_leaves_no_earlier_plot_of_it(semlink):
+    np.save("in.npy", DIGITS[:10])
+    np.save("labels.npy", LABELS[:10])
+    Path("out").mkdir()
+    for earlier in "results.json", "accuracy.png":
+        Path("out", earlier).touch()
+    words = "sweep in.npy --labels labels.npy --snr-db 5 --no-accuracy --workers 1 --json"
+    assert json.loads(semlink(*words.split()).stdout)["points"][0]["accuracy"] is None
+    assert not Path("out/accuracy.png").exists()
+
+
+def test_a_board_encodes_every_trial_and_loads_each_overlay_once(monkeypatch):
+    events = []
+
+    class Board(ModelFpga):
+        def __init__(self, spec, bundle):
+            super().__init__(bundle)
+            events.append(bundle.name)
+
+        def encode(self, tiles):
+            events.append("encode")
+            return super().encode(tiles)
+
+    monkeypatch.setattr("semlink.studies.bench.open_fpga", Board)
+    job = {"models": ["digits", "digits-far"], "images": DIGITS[:20], "snr_db": [1, 2]}
+    assert sweep(**job, fpga="board").points == sweep(**job, workers=1).points
+    assert events == ["digits", "encode", "encode", "digits-far", "encode", "encode"]
+
+
 def test_worker_processes_give_the_same_results(reference):
     assert sweep(**JOB, workers=2) == reference
 
@@ -63,7 +106,7 @@ def test_a_codec_that_cannot_be_copied_is_named_as_the_cause():
         sweep(codec, PHOTOS[0], snr_db=5, workers=2)
 
 
-def test_a_dask_cluster_gives_the_same_results(reference):
+def test_a_dask_cluster_gives_the_same_results(reference, monkeypatch):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "protocol": "tcp", "n_workers": 1, "threads_per_worker": 1}
     # Even with no dashboard the scheduler serves HTTP, and it must do so on loopback too.
@@ -71,6 +114,15 @@ def test_a_dask_cluster_gives_the_same_results(reference):
     with distributed.LocalCluster(**options, scheduler_kwargs=quiet) as cluster:
         assert sweep(**JOB, scheduler=cluster.scheduler_address) == reference
         assert cluster.scheduler.n_tasks >= 8
+        # A worker without numba would give the baselines fewer bits, and nothing would say so.
+        monkeypatch.setattr(workers, "versions", lambda: {"semlink": "0.0"})
+        with pytest.raises(SemlinkError, match="with no accelerator"):
+            sweep(**JOB, scheduler=cluster.scheduler_address)
+
+
+def test_a_cluster_finds_a_shipped_bundle_by_its_name():
+    stored = StoredBundle.of(Bundle.open("digits-paper:ber2.5"))
+    assert (stored.model, stored.variant) == ("digits-paper", "ber2.5")
 
 
 def test_an_interrupted_sweep_resumes_with_the_same_results(

@@ -17,7 +17,9 @@ from semlink.cli.sweep import limit_option, scheduler_option, workers_option
 @limit_option
 @click.option("--retrain", is_flag=True, help="Train the paper's networks afresh first.")
 @click.option(
-    "--epochs", type=click.IntRange(min=1), help="Of retraining.  [default: the recipe's]"
+    "--epochs",
+    type=click.FloatRange(0, min_open=True),
+    help="Of retraining.  [default: the recipe's]",
 )
 @options.seed_option
 @workers_option

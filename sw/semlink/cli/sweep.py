@@ -77,6 +77,7 @@ limit_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A .npy file with the class of each picture in a stack.",
 )
+@click.option("--accuracy/--no-accuracy", default=True, help="Classify labelled pictures.")
 @workers_option
 @scheduler_option
 @options.out_option

@@ -112,7 +112,7 @@ def _photos(study: Study, bundle: Bundle) -> Summary:
 
 def _latent_sizes(study: Study) -> Summary:
     """Weights for each size would be bulky, so the measured points ship in their place."""
-    path = study.out / LATENT_SIZES.name if study.retrain else LATENT_SIZES
+    path = study.trained / LATENT_SIZES.name if study.retrain else LATENT_SIZES
     if study.retrain and not path.exists():
         study.train(path, "semlink_models.latent_sweep")
     points = json.loads(path.read_text())["points"]

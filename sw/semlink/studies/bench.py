@@ -7,6 +7,7 @@ import io
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +18,7 @@ from semlink.baselines.codecs import AtCapacity, Coded
 from semlink.baselines.coding import scrambling
 from semlink.burst import MAX_BURST_SYMBOLS, Arrival, Burst, Header, Modulation
 from semlink.codecs.seam import Codec, CodecInfo, Decoded, Tiles
+from semlink.deliveries import judged
 from semlink.fpga import open_fpga
 from semlink.fpga.seam import Fpga
 from semlink.images import Pictures, with_channels
@@ -48,7 +50,8 @@ class Bench:
         with self._link(trial) as link:
             traffic = Traffic(info := link.codec.info)
             deliveries = list(link.stream(trial.shard.batches(), traffic))
-        scores = Scores.join([delivery.scores(info) for delivery in deliveries])
+        judge = info if self._setup.accuracy else replace(info, classifier=None)
+        scores = Scores.join([scores for _, scores, _ in judged(deliveries, judge)])
         samples = []
         if trial.shard.number == 0:
             pairs = [(delivery.sent.pictures, delivery.received) for delivery in deliveries]
@@ -96,7 +99,7 @@ class Bench:
 
     def _fpga(self, contender: Contender) -> Fpga | None:
         """A board holds one overlay, so another bundle's is unloaded first."""
-        if (bundle := contender.bundle) is None:
+        if self._setup.fpga == "model" or (bundle := contender.bundle) is None:
             return None
         if self._loaded is None or self._loaded[0] != bundle.digest:
             self._loaded = None

@@ -6,9 +6,9 @@ from semlink.studies.plots import Look, draw, plot
 from semlink.studies.reproduction import Study, Summary, table
 from semlink.studies.style import COLOURS, saved_figure
 
-# Fitting AVIF to a budget takes 10 to 20 ms a picture, so the first pictures stand for the rest.
-DIGITS, PHOTOS = 640, 1024
-DIGIT_SNR_DB = (-4, -2, -1, 0, 1, 2, 3, 4, 6)
+# Fitting AVIF to a budget takes about 10 ms a picture, so the first pictures stand for the rest.
+DIGITS, PHOTOS = 1920, 2048
+DIGIT_SNR_DB = range(-4, 7)
 PHOTO_SNR_DB = range(-5, 21, 5)
 FADING_SNR_DB = range(0, 21, 5)
 

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from semlink.baselines import Spec, is_baseline, open_baseline
 from semlink.baselines.bit_errors import BitCodec
-from semlink.bundle import Bundle
+from semlink.bundle import Bundle, shipped_bundles
 from semlink.cache import content_key
 from semlink.codecs import Model
 from semlink.codecs.framed import Floats, Symbols
 from semlink.codecs.learned import DigitalCodec, bundle_codec
 from semlink.codecs.scripts import is_script, script_codec
-from semlink.codecs.seam import Codec, CodecInfo
+from semlink.codecs.seam import Codec, CodecInfo, Tiles
 from semlink.errors import SemlinkError
 from semlink.fpga.model import ModelFpga
 from semlink.fpga.seam import Fpga
@@ -32,18 +33,20 @@ class StoredBundle:
 
     model: str
     hash: str
+    variant: str | None
 
     @classmethod
     def of(cls, model: str | Path | Bundle) -> StoredBundle:
         bundle = model if isinstance(model, Bundle) else Bundle.open(model)
-        if isinstance(model, str) and model == bundle.name and not Path(model).exists():
-            return cls(model, _hash(bundle))  # a shipped one, which a cluster has by that name
-        variant = f":{bundle.variant}" if bundle.variant else ""
-        return cls(f"{bundle.folder.resolve()}{variant}", _hash(bundle))
+        name = bundle.manifest.name
+        shipped = shipped_bundles().get(name) == bundle.folder  # so a cluster has it by that name
+        return cls(name if shipped else str(bundle.folder.resolve()), _hash(bundle), bundle.variant)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _open(stored: StoredBundle) -> Bundle:
+    if stored.variant:
+        return replace(_open(replace(stored, variant=None)), variant=stored.variant)
     bundle = Bundle.open(stored.model)
     if _hash(bundle) != stored.hash:
         raise SemlinkError(f"{stored.model} is not the bundle that this sweep began with.")
@@ -53,7 +56,25 @@ def _open(stored: StoredBundle) -> Bundle:
 def _hash(bundle: Bundle) -> str:
     """Of all that decides a result: the decoders too, which `Bundle.digest` leaves out."""
     manifest = asdict(replace(bundle.manifest, folding={}, recipe={}, quality={}))
-    return content_key(repr((manifest, bundle.sha256, bundle.variant)))
+    return content_key(repr((manifest, bundle.sha256)))
+
+
+class _RememberingFpga(ModelFpga):
+    """Encodes pictures once for all the points of a sweep, and for all of a bundle's decoders."""
+
+    def __init__(self, stored: StoredBundle) -> None:
+        super().__init__(None)
+        self._stored = replace(stored, variant=None)
+
+    def encode(self, tiles: Tiles) -> NDArray[Any]:
+        return _encode(self._stored, tiles.tobytes())
+
+
+@lru_cache(maxsize=16)  # of at most eight bursts each
+def _encode(stored: StoredBundle, pixels: bytes) -> NDArray[Any]:
+    bundle = _open(stored)
+    tiles = np.frombuffer(pixels, np.uint8).reshape(-1, *bundle.manifest.tile_shape)
+    return ModelFpga(bundle).encode(tiles)
 
 
 @dataclass(frozen=True)
@@ -74,7 +95,9 @@ class Contender:
 
     @property
     def hash(self) -> str:
-        own = self.model.hash if isinstance(self.model, StoredBundle) else self.info.digest
+        if isinstance(self.model, StoredBundle):
+            return content_key(self.model.hash, self.model.variant or "")
+        own = self.info.digest
         return content_key(own, self.like.hash) if self.like else own[:16]
 
     def snr_db(self, ebn0_db: float) -> float:
@@ -82,18 +105,20 @@ class Contender:
         return (self.like or self).info.snr_db(ebn0_db)
 
     def codec(self, fpga: Fpga | None = None, radio: str = "awgn") -> Codec:
+        """Without an `fpga`, a bundle runs on the integer reference."""
         if isinstance(self.model, StoredBundle):
-            bundle = _open(self.model)
-            return bundle_codec(bundle, fpga or ModelFpga(bundle))
+            return bundle_codec(_open(self.model), fpga or _RememberingFpga(self.model))
         if isinstance(self.model, str):
             like = self.like.info if self.like else None
             return open_baseline(self.model, like=like, radio=radio)
         return self.model
 
     def codec_with_errors(self, fpga: Fpga | None, ber: float, seed: int) -> Codec:
-        bundle, codec = self.bundle, self.codec(fpga)
-        if bundle and bundle.manifest.framing:
-            codec = _HardBits(bundle, bundle.manifest.framing, fpga or ModelFpga(bundle))
+        codec = self.codec(fpga)
+        if isinstance(self.model, StoredBundle):
+            bundle = _open(self.model)
+            if framing := bundle.manifest.framing:
+                codec = _HardBits(bundle, framing, fpga or _RememberingFpga(self.model))
         if not isinstance(codec, BitCodec):
             raise SemlinkError(f"{self.name} sends no bits, so it has no bit error rate.")
         return codec.with_bit_errors(ber, seed)

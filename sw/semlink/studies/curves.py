@@ -6,6 +6,7 @@ import csv
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from semlink.files import atomic_path
 from semlink.studies.tally import METRICS
 
 FORMAT_VERSION = 1
+_PLOT_KINDS = "png", "pdf"
 Point = Mapping[str, Any]
 
 
@@ -68,11 +70,13 @@ class Curves:
         from semlink.studies.report import page
 
         folder = Path(folder)
+        if (folder / "results.json").exists():  # an earlier sweep's plot must not pass for ours
+            for metric, kind in product(set(METRICS) - set(self.metrics), _PLOT_KINDS):
+                (folder / f"{metric}.{kind}").unlink(missing_ok=True)
         self.save(folder / "results.json")
         self._save_csv(folder / "results.csv")
-        for metric in self.metrics:
-            plot(self, metric, folder / f"{metric}.png")
-            plot(self, metric, folder / f"{metric}.pdf")
+        for metric, kind in product(self.metrics, _PLOT_KINDS):
+            plot(self, metric, folder / f"{metric}.{kind}")
         with atomic_path(folder / "report.html") as scratch:
             scratch.write_text(page(self), "utf-8", "replace")
 

@@ -31,10 +31,15 @@ class Study:
     workers: int | None = None
     scheduler: str | None = None
     retrain: bool = False
-    epochs: int | None = None  # when retraining; by default, those of the recipe
+    epochs: float | None = None  # when retraining; by default, those of the recipe
+
+    @property
+    def trained(self) -> Path:
+        """Where retraining writes. A short trial must not be taken for the whole recipe later."""
+        return self.out / (f"trained-{self.epochs:g}-epochs" if self.epochs else "trained")
 
     def sweep(
-        self, name: str, models: Sequence[Model], images: str, limit: int | None = None, **axis: Any
+        self, name: str, models: Sequence[Model], images: str, limit: int | None = None, **how: Any
     ) -> Curves:
         """A sweep with a folder of its own. The user's limit goes before the study's."""
         announce(f"Measuring {name}.")
@@ -46,14 +51,14 @@ class Study:
             out=self.out / name,
             workers=self.workers,
             scheduler=self.scheduler,
-            **axis,
+            **how,
         )
 
     def bundle(self, name: str) -> Bundle:
         """The shipped bundle, or one trained afresh by its recipe. A finished one is kept."""
         if not self.retrain:
             return Bundle.open(name)
-        folder = self.out / "bundles" / name
+        folder = self.trained / name
         if not (folder / MANIFEST).exists():
             self.train(folder, "semlink", "train", "--like", name, "--from-scratch")
         return Bundle.open(folder)
@@ -61,7 +66,7 @@ class Study:
     def train(self, out: Path, *command: str) -> None:
         """Run a module in a process of its own: the runtime must not depend on PyTorch."""
         words = [*command, "--out", str(out)]
-        words += ["--epochs", str(self.epochs)] if self.epochs else []
+        words += ["--epochs", f"{self.epochs:g}"] if self.epochs else []
         announce(f"Running python -m {shlex.join(words)}")
         if subprocess.run([sys.executable, "-m", *words], stdout=subprocess.DEVNULL).returncode:
             raise SemlinkError("Retraining failed, for the reason above.")

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-import platform
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
-from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from semlink.baselines.coding import has_list_decoder
 from semlink.cache import content_key
 from semlink.codecs import Model
 from semlink.errors import SemlinkError
@@ -33,7 +30,7 @@ from semlink.studies.curves import FORMAT_VERSION, Curves
 from semlink.studies.journal import journal
 from semlink.studies.tally import summarise
 from semlink.studies.trials import Outcome, Setup, Trial, shards
-from semlink.studies.workers import on_cluster, on_cores
+from semlink.studies.workers import on_cluster, on_cores, versions
 from semlink.tiling import BURSTS_PER_CHUNK
 
 MOST_POINTS = 1000
@@ -49,6 +46,7 @@ def sweep(
     tx_gain_db: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     limit: int | None = None,
+    accuracy: bool = True,
     fpga: str = "model",
     radio: str = "awgn",
     rx_radio: str | None = None,
@@ -63,10 +61,10 @@ def sweep(
     `models` are bundles, baselines' names and codec objects; only bundles use `fpga`. With `out`,
     the results are written there, and an interrupted sweep resumes. The work is shared among
     `workers` processes, by default one for each core, or by the Dask `scheduler` at that address.
-    None of these three changes a simulated result.
+    None of these three changes a simulated result. `accuracy=False` saves the classifier's time.
     """
     axis, xs = _axis(snr_db=snr_db, ebn0_db=ebn0_db, ber=ber, tx_gain_db=tx_gain_db)
-    setup = Setup(axis, fpga, radio, rx_radio, settings, seed)
+    setup = Setup(axis, fpga, radio, rx_radio, settings, seed, accuracy)
     folder = None if out is None else Path(out)
     if isinstance(models, str) or not isinstance(models, Sequence):
         models = [models]
@@ -162,7 +160,10 @@ def _trials(
     pictures: int,
     problems: dict[str, list[str]],
 ) -> Iterator[Trial]:
-    """The contenders take turns, so that a channel that drifts treats them all alike."""
+    """On a real radio the contenders take turns, so that a drifting channel treats all alike.
+
+    Otherwise each does all its points in a row, since a board is slow to change overlays.
+    """
     infos = [contender.info for contender in contenders]
     streams = []
     for contender, info in zip(contenders, infos, strict=True):
@@ -171,13 +172,16 @@ def _trials(
             tiles = max(other.tiles_per_burst for other in infos)
         batches = readable_batches(sources, info, problems[contender.name])
         streams.append(shards(batches, info, tiles, pictures))
-    shared = repr((FORMAT_VERSION, setup, _versions()))
+    shared = repr((FORMAT_VERSION, setup, versions()))
     keys = [content_key(shared, contender.name, contender.hash) for contender in contenders]
     for turn in zip_longest(*streams):
-        for x in xs:
-            for contender, key, shard in zip(contenders, keys, turn, strict=True):
-                if shard:
-                    yield Trial(content_key(key, repr(x), shard.hash), contender, x, shard)
+        trials = [
+            Trial(content_key(key, repr(x), shard.hash), contender, x, shard)
+            for contender, key, shard in zip(contenders, keys, turn, strict=True)
+            if shard
+            for x in xs
+        ]
+        yield from sorted(trials, key=lambda trial: trial.x) if setup.real_radio else trials
 
 
 def _collect(
@@ -214,10 +218,5 @@ def _about(setup: Setup, contenders: Sequence[Contender], images: object) -> dic
         "rx_radio": setup.rx_radio,
         "settings": None if setup.radio in TEXTBOOK_CHANNELS else asdict(setup.settings),
         "models": {contender.name: contender.hash for contender in contenders},
-        "versions": _versions(),
+        "versions": versions(),
     }
-
-
-def _versions() -> dict[str, str]:
-    packages = ["semlink", "numpy", "pillow"] + ["numba"] * has_list_decoder()
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}

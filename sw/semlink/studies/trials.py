@@ -32,6 +32,7 @@ class Setup:
     rx_radio: str | None
     settings: RadioSettings
     seed: int
+    accuracy: bool  # whether to run the classifier
 
     @property
     def real_radio(self) -> bool:

@@ -25,7 +25,9 @@ def reproduce(study: Study) -> Summary:
         "qam256": {"label": "Uncoded 256-QAM, 3,072 symbols", "color": COLOURS[1], "ls": "--"},
     }
     sweeps = {
-        title: study.sweep(radio, [bundle, "qam256"], "cifar10", snr_db=SNR_DB, radio=radio)
+        title: study.sweep(
+            radio, [bundle, "qam256"], "cifar10", snr_db=SNR_DB, radio=radio, accuracy=False
+        )
         for radio, title in CHANNELS.items()
     }
     with saved_figure(study.out / "ssim.png", (9, 3.8)) as figure:
