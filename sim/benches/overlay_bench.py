@@ -20,11 +20,12 @@ from semlink.polar.microcode import compile_program
 async def transmit(bench, bundle, rng):
     assert await bench.read("id") == TRANSMIT.identity
     assert await bench.read("shape") == overlay_shape(bundle)
+    await bench.set_framing(bundle.manifest.framing)
+    # Last, so that the first pixels follow the last weight as closely as the bus allows.
     offsets, words = parameter_writes(bundle)
     breaks = np.flatnonzero(np.diff(offsets) != 4) + 1
     for run_offsets, run in zip(np.split(offsets, breaks), np.split(words, breaks), strict=True):
         await bench.load("parameters", run, int(run_offsets[0]))
-    await bench.set_framing(bundle.manifest.framing)
 
     bench.pause_streams(0.3, 0.6)
     for count in (bundle.manifest.framing.tiles_per_frame + 1, 1):

@@ -16,11 +16,11 @@ module semlink_encoder (
   output [7:0] m_axis_tdata, output m_axis_tvalid, input m_axis_tready,
   input [21:0] s_axil_awaddr, s_axil_araddr, input [31:0] s_axil_wdata, input [3:0] s_axil_wstrb,
   input s_axil_awvalid, s_axil_wvalid, s_axil_bready, s_axil_arvalid, s_axil_rready,
-  output reg s_axil_awready
+  output reg s_axil_bvalid
 );
   assign {m_axis_tdata, m_axis_tvalid} = {s_axis_tdata, s_axis_tvalid};
   assign s_axis_tready = m_axis_tready;
-  always @(posedge aclk) s_axil_awready <= s_axil_awvalid & !s_axil_awready;
+  always @(posedge aclk) s_axil_bvalid <= s_axil_awvalid & !s_axil_bvalid;
 endmodule
 """
 

@@ -84,13 +84,14 @@ class TransmitChain(wiring.Component):
             o_m_axis_tdata=latents.p,
             o_m_axis_tvalid=latents.valid,
             i_m_axis_tready=latents.ready,
-            # The encoder takes a write's address and data together, and is never read.
+            # The encoder takes one write at a time, and is never read. A write ends only with its
+            # answer, because the last one restarts the encoder, which would drop early pixels.
             i_s_axil_awaddr=address,
             i_s_axil_awvalid=load.valid,
-            o_s_axil_awready=load.ready,
             i_s_axil_wdata=load.p.data,
             i_s_axil_wstrb=Const(-1, 4),
             i_s_axil_wvalid=load.valid,
+            o_s_axil_bvalid=load.ready,
             i_s_axil_bready=1,
             i_s_axil_araddr=Const(0, len(address)),
             i_s_axil_arvalid=0,
