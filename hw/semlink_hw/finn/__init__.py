@@ -19,7 +19,6 @@ from semlink.progress import announce
 from semlink_hw.finn.costs import XC7Z020, Resources
 
 TOP = "semlink_encoder"
-KERNEL_VERILOG = "project_*/sol1/syn/verilog"  # where the kernels' scripts leave their Verilog
 
 
 @dataclass(frozen=True)

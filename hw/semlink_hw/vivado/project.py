@@ -84,7 +84,7 @@ def _with_hls(sources: Sources, bundle: Bundle | None, clock_mhz: float) -> tupl
     from semlink_hw.synth import to_verilog
 
     sources = {**sources, "polar_decoder.v": to_verilog(PolarDecoder(HlsCore()), "polar_decoder")}
-    kernels = kernel_sources(part=design.PART, clock_mhz=clock_mhz)
+    kernels = kernel_sources(clock_mhz=clock_mhz)
     if bundle is None:
         return sources, kernels
     replaced, encoder = encoder_rtl(bundle).sources, encoder_rtl(bundle, hls_clock_mhz=clock_mhz)

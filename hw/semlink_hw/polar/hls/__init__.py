@@ -9,13 +9,14 @@ from amaranth import ClockSignal, Instance, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 
+from semlink.fpga.design import CLOCK_MHZ, PART
 from semlink.polar import microcode, schedule
 from semlink.polar.llr import LLR_LIMIT
 from semlink_hw.polar.layouts import TOP_STAGE, CorePorts
 
 KERNEL = "polar_kernel"
 
-# Run as `vitis_hls -f polar_kernel.tcl`, this leaves its Verilog in VERILOG_FOLDER.
+# `vitis_hls -f polar_kernel.tcl` leaves its Verilog in polar_kernel/solution/syn/verilog.
 SCRIPT = """\
 open_project -reset {kernel}
 set_top {kernel}
@@ -26,15 +27,14 @@ create_clock -period {period_ns:.3f}
 csynth_design
 exit
 """
-VERILOG_FOLDER = f"{KERNEL}/solution/syn/verilog"
 
 
-def kernel_sources(*, part: str = "xc7z020clg400-1", clock_mhz: float = 100) -> dict[str, str]:
+def kernel_sources(*, clock_mhz: float = CLOCK_MHZ) -> dict[str, str]:
     """The text of each file that Vitis HLS needs, by name."""
     return {
         "microcode.h": _header(),
         f"{KERNEL}.cpp": files(__name__).joinpath(f"{KERNEL}.cpp").read_text(),
-        f"{KERNEL}.tcl": SCRIPT.format(kernel=KERNEL, part=part, period_ns=1000 / clock_mhz),
+        f"{KERNEL}.tcl": SCRIPT.format(kernel=KERNEL, part=PART, period_ns=1000 / clock_mhz),
     }
 
 
