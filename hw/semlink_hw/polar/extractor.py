@@ -104,14 +104,14 @@ class Extractor(wiring.Component):
 
 def _transform(m: Module, bits: Value) -> Value:
     for level in range(LANE_STAGE):
-        bits = wire(m, bits ^ (bits & lanes_where(level, LANES)) >> (1 << level), "transformed")
+        bits = wire(m, bits ^ (bits & lanes_where(level)) >> (1 << level), "transformed")
     return bits
 
 
 def _butterfly(m: Module, bits: Value, swaps: list[Value]) -> Value:
     """Level `l` swaps the pairs of lanes 2**l apart whose bit is set in `swaps[l]`."""
     for level, pairs in enumerate(swaps):
-        size, upper = 1 << level, lanes_where(level, LANES)
+        size, upper = 1 << level, lanes_where(level)
         swapped = Cat(pairs[at : at + size].replicate(2) for at in range(0, len(pairs), size))
         partners = (bits & upper) >> size | (bits & ~upper).shift_left(size)[:LANES]
         bits = wire(m, select(wire(m, swapped, "swapped"), partners, bits), "switched")

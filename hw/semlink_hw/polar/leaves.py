@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_, or_
+from operator import or_
 
-from amaranth import Cat, Const, Module, Mux, Value
+from amaranth import Const, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from semlink.polar.microcode import INSTRUCTION, LANE_STAGE, LANES, Leaf
 from semlink.polar.schedule import LONGEST_REP
 from semlink_hw.polar.layouts import Llrs
-from semlink_hw.polar.planes import add, lanes_where, register, wire
+from semlink_hw.polar.planes import add, exceeds, lanes_where, plane_of, register, wire
+
+HEAT = 4  # lanes that meet in the first round of the search for the weakest
 
 
 class LeafUnit(wiring.Component):
@@ -25,7 +27,7 @@ class LeafUnit(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         magnitude = list(self.llrs.magnitude)
-        beyond = [Mux(self.stage > bit, 0, lanes_where(bit, LANES)) for bit in range(LANE_STAGE)]
+        beyond = [Mux(self.stage > bit, 0, lanes_where(bit)) for bit in range(LANE_STAGE)]
         used = wire(m, ~reduce(or_, beyond), "used")
         negative = wire(m, self.llrs.sign & reduce(or_, magnitude) & used, "negative")
 
@@ -43,35 +45,33 @@ class LeafUnit(wiring.Component):
 
 
 def _weakest(m: Module, magnitude: Sequence[Value], lanes: Value) -> Value:
-    """The first of `lanes` with the least magnitude, as a one-hot plane, in the next cycle."""
-    finalists = register(m, _keep_least(m, magnitude[2:], lanes), "finalists")
-    low_bits = [register(m, plane, "low_bits") for plane in magnitude[:2]]
-    return _first(m, _keep_least(m, low_bits, finalists))
+    """The first of `lanes` with the least magnitude, as a one-hot plane, in the next cycle.
+
+    Neighbours meet in heats before the register, and the heats' winners after it. For that final,
+    each winner's magnitude moves to the first lane of its heat.
+    """
+    firsts = plane_of(range(0, LANES, HEAT))
+    won = _winners(m, magnitude, lanes, stride=1, group=HEAT)
+    least = [reduce(or_, ((plane & won) >> step for step in range(HEAT))) for plane in magnitude]
+    least = [register(m, plane & firsts, "least") for plane in least]
+    best = _winners(m, least, register(m, lanes & firsts, "finalists"), stride=HEAT, group=LANES)
+    return register(m, won, "won_heat") & reduce(or_, (best << step for step in range(HEAT)))
 
 
-def _keep_least(m: Module, planes: Sequence[Value], lanes: Value) -> Value:
-    """Those of `lanes` that hold the least number. Trying every value at once keeps it shallow."""
+def _winners(m: Module, planes: Sequence[Value], lanes: Value, *, stride: int, group: int) -> Value:
+    """In each `group` of lanes, the first of `lanes` with the least number.
 
-    def holding(bits: Sequence[Value]) -> Value:
-        agree = (Mux(bit, plane, ~plane) for bit, plane in zip(bits, planes, strict=True))
-        return reduce(and_, agree, lanes)
-
-    *lower, least = (Const(value, len(planes)) for value in range(1 << len(planes)))
-    for value in reversed(lower):
-        least = Mux(holding(value).any(), value, least)
-    return wire(m, holding(wire(m, least, "least")), "keep")
-
-
-def _first(m: Module, lanes: Value) -> Value:
-    """The lowest set lane alone, by a prefix tree: a carry chain would be slower."""
-    seen = lanes
-    for bit in range(LANE_STAGE):
-        size = 1 << bit
-        blocks = [seen[start : start + size] for start in range(0, LANES, size)]
-        for index in range(1, len(blocks), 2):
-            blocks[index] |= blocks[index - 1][-1].replicate(size)
-        seen = wire(m, Cat(blocks), "seen")
-    return lanes & ~(seen << 1)[:LANES]
+    `lanes` are `stride` apart from lane 0 on. All pairs are compared at once, which is shallow.
+    """
+    winners = lanes
+    for distance in range(stride, group, stride):
+        in_reach = plane_of(lane for lane in range(LANES) if lane % group + distance < group)
+        paired = lanes >> distance & in_reach
+        later = [plane >> distance for plane in planes]
+        beaten = wire(m, exceeds(m, planes, later), "beaten")
+        losers = paired & beaten | (paired & ~beaten) << distance
+        winners = wire(m, winners & ~losers[:LANES], "winners")
+    return winners
 
 
 def _sum_is_negative(m: Module, magnitude: Sequence[Value], sign: Value) -> Value:

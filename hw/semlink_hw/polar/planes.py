@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from amaranth import Const, Module, Signal, Value
 
+from semlink.polar.microcode import LANES
+
 
 def wire(m: Module, value: Value, name: str) -> Signal:
     """`value` under a name, so that its logic is built once however often it is used."""
@@ -23,9 +25,14 @@ def register(m: Module, value: Value, name: str) -> Signal:
     return signal
 
 
-def lanes_where(bit: int, width: int) -> Const:
+def plane_of(lanes: Iterable[int]) -> Const:
+    """The plane that is set in `lanes` alone."""
+    return Const(sum(1 << lane for lane in lanes), LANES)
+
+
+def lanes_where(bit: int) -> Const:
     """The plane that is set in the lanes whose number has `bit` set."""
-    return Const(sum(1 << lane for lane in range(width) if lane >> bit & 1), width)
+    return plane_of(lane for lane in range(LANES) if lane >> bit & 1)
 
 
 def select(condition: Value, chosen: Value, otherwise: Value) -> Value:
