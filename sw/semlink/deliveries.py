@@ -27,9 +27,6 @@ class Delivery:
     received: Pictures
     damaged: NDArray[np.bool_]
 
-    def scores(self, info: CodecInfo) -> Scores:
-        return Scores.of(self.sent.pictures, self.received, self.sent.labels, info)
-
 
 Judged = tuple[Delivery, Scores, str | None]
 
