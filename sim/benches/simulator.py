@@ -2,9 +2,11 @@
 
 import os
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
+from cocotb_tools import config
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
@@ -39,6 +41,12 @@ def simulate(top, sources, bench, folder, *, flags=(), environment=None, only=No
         raise BenchFailure(f"{top} failed. Waveform: {waveform}. Repeat with SEMLINK_SEED={seed}.")
 
 
+def build_key(top, sources, flags, waves):
+    """A build is linked to cocotb's libraries where they lie, so it serves one environment."""
+    tools = [verilator_version(), version("cocotb"), config.libs_dir]
+    return content_key(str([tools, top, flags, waves]), *sources.values())
+
+
 def _passes(top, sources, bench, folder, flags, environment, only, seed, *, waves):
     runner = get_runner("verilator")
 
@@ -54,7 +62,7 @@ def _passes(top, sources, bench, folder, flags, environment, only, seed, *, wave
             waves=waves,
         )
 
-    key = content_key(verilator_version(), top, str([flags, waves]), *sources.values())
+    key = build_key(top, sources, flags, waves)
     results = folder / "results.xml"
     # cocotb reads both from this process. Under pytest it would exit on the first failure.
     with (
