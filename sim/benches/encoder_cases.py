@@ -40,6 +40,12 @@ def every_layer():
     return nn.Sequential(pixels(), *layers), (9, 6, 2)
 
 
+def widest_weights():
+    """8-bit weights on 8-bit and 7-bit inputs, which leave a DSP slice room for two products."""
+    layers = [conv(2, 4, bits=8), relu(7), conv(4, 4, bits=8), signed(8)]
+    return nn.Sequential(pixels(), *layers), (4, 4, 2)
+
+
 def odd_windows():
     """Gaps between kernels, even kernels, and maps down to one column and one pixel."""
     model = nn.Sequential(pixels())

@@ -1,6 +1,6 @@
 import pytest
 
-from encoder_cases import DRAWN, encoder_bundle, every_layer, odd_windows, run_bench
+from encoder_cases import DRAWN, encoder_bundle, every_layer, odd_windows, run_bench, widest_weights
 from semlink.bundle import Bundle, shipped_bundles
 from semlink_hw.finn import encoder_rtl
 from semlink_hw.synth import primitive_model
@@ -8,27 +8,35 @@ from semlink_hw.synth import primitive_model
 RATE = "sustains_its_estimate"
 
 
-def test_one_build_serves_any_weights(tmp_path):
+def bundles_of(case, folder, count):
+    """Bundles of one shape. The last one's weights drive the accumulators to both limits."""
     bundles = [
-        encoder_bundle(every_layer, tmp_path / str(seed), seed=seed, cycles=300)
-        for seed in range(3)
+        encoder_bundle(case, folder / str(seed), seed=seed, cycles=300) for seed in range(count)
     ]
-    # The last set drives the accumulators to both of their limits.
+    folds = bundles[-1].manifest.folding["layers"]
     for step in bundles[-1].encoder.steps:
         if (weight := step.weights.get("weight")) is not None:
-            weight[..., ::2], weight[..., 1::2] = 7, -7
-    run_bench(bundles, tmp_path)
+            limit = 2 ** (folds[step.output]["weight_bits"] - 1) - 1
+            weight[..., ::2], weight[..., 1::2] = limit, -limit
+    return bundles
+
+
+def test_one_build_serves_any_weights(tmp_path):
+    run_bench(bundles_of(every_layer, tmp_path, 3), tmp_path)
 
 
 @pytest.mark.slow
-def test_with_models_of_the_dsp_slices(tmp_path):
+@pytest.mark.parametrize("case", [every_layer, widest_weights])
+def test_with_models_of_the_dsp_slices(case, tmp_path):
     """FINN replaces each DSP48E1 with plain arithmetic when it sees Verilator's macro."""
-    bundle = encoder_bundle(every_layer, tmp_path, cycles=300)
-    sources = encoder_rtl(bundle).sources
+    bundles = bundles_of(case, tmp_path, 2)
+    folds = bundles[0].manifest.folding["layers"]
+    assert min(folds["conv0"]["pe"], folds["conv1"]["pe"]) > 1, "no slice holds two products"
+    sources = encoder_rtl(bundles[0]).sources
     assert "`ifdef VERILATOR" in sources["mvu.sv"]
     sources["mvu.sv"] = sources["mvu.sv"].replace("def VERILATOR", "def NEVER_DEFINED")
     models = {f"{name}.v": primitive_model(name) for name in ("DSP48E1", "LUT6_2")}
-    run_bench([bundle], tmp_path, sources=models | sources, flags=["-Wno-MODMISSING"])
+    run_bench(bundles, tmp_path, sources=models | sources, flags=["-Wno-MODMISSING"])
 
 
 @pytest.mark.slow
