@@ -211,6 +211,14 @@ def test_a_codec_object_with_an_awkward_name_stays_text(tmp_path):
     assert "<b>" not in page and "&lt;b&gt;" in page
 
 
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_folders_name_in_any_script_stays_text(tmp_path):
+    (folder := tmp_path / "写真 <i>").mkdir()
+    Image.fromarray(PHOTOS[0, :10, :10]).save(folder / "a.png")
+    sweep("qam256", folder, snr_db=5, workers=1, out=tmp_path / "out")
+    assert "写真 &lt;i&gt;" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
 def test_the_command_writes_everything_and_names_a_broken_file(semlink):
     Path("in").mkdir()
     Image.fromarray(PHOTOS[0]).save("in/a.png")

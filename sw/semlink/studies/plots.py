@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import PercentFormatter
 
 from semlink.baselines import Spec, is_baseline
@@ -80,8 +81,11 @@ def default_looks(curves: Curves) -> dict[str, Look]:
 
 
 def _conditions(curves: Curves) -> str:
+    """The default title. It leaves out a name that the font would draw as boxes."""
     about, images = curves.about, max(point["images"] for point in curves.points)
-    source = f" of {Path(about['inputs'][0]).name}" if len(about["inputs"]) == 1 else ""
+    name = Path(about["inputs"][0]).name if len(about["inputs"]) == 1 else ""
+    glyphs = get_font(findfont(FontProperties())).get_charmap()
+    source = f" of {name}" if name and all(ord(c) in glyphs for c in name) else ""
     radio = f", radio {about['radio']}" if about["radio"] else ""
     return f"{images:,} picture{'s' * (images > 1)}{source}{radio}"
 
