@@ -16,7 +16,7 @@ from semlink.images.sources import Batch
 from semlink.scores import Scores, classify
 from semlink.tiling import Assembled
 
-_RUN_BYTES = 50_000
+_RUN_BYTES = 32 * 32 * 32 * 3  # 32 colour tiles, from which a classifier runs on ONNX Runtime
 
 
 @dataclass(frozen=True)
