@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -17,19 +16,16 @@ from semlink import SemlinkError, notebooks, samples
 from semlink.live import Dashboard
 
 ROOT = Path(__file__).parents[2]
+IMAGE = ROOT / "build/board-image"
 
 
-@pytest.fixture(scope="module")
-def board_python(tmp_path_factory):
-    """The runtime, installed over the board's Jupyter. This downloads packages."""
-    python, pyenv = shutil.which("python3.10"), os.environ | {"PYENV_VERSION": "3.10"}
-    folder = tmp_path_factory.mktemp("board")
-    if not python or subprocess.run([python, "-m", "venv", folder], env=pyenv).returncode:
-        pytest.skip("needs the board's Python, 3.10, on the PATH")
-    install = [folder / "bin/pip", "install", "--quiet", "--no-compile"]
-    packages = ["-c", ROOT / "tests/board-image.txt", "jupyterlab", f"{ROOT}[notebook]"]
-    subprocess.run([*install, *packages], check=True)
-    return folder / "bin/python"
+@pytest.fixture
+def board_python(monkeypatch):
+    """The board's Jupyter, with this checkout's runtime. The first use downloads packages."""
+    if not (IMAGE / "ready").exists():
+        subprocess.run([ROOT / "scripts/make-board-image"], check=True)
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}/sw:{ROOT}/models")
+    return IMAGE / "bin/python"
 
 
 @pytest.fixture
@@ -113,7 +109,8 @@ def test_in_the_jupyter_of_the_board(board_python, jupyter, page, shown, module,
 def test_python_works_the_controls_and_a_new_dashboard_closes_the_last(pluto, stack, until):
     first = Dashboard("digits", **pluto.options)
     stack.callback(first.close)
-    first.set(tx_gain_db=-33)
+    first.set(tx_gain_db=np.arange(-33, 0)[0])
+    first.show(np.zeros((1, 4000), np.uint8))
     first.show(samples.digits()[0][4])
     first.engine.watch(3600)
     assert until(lambda: first.engine.round).contest.ours.verdicts[0] == "4"
