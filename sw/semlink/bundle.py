@@ -172,6 +172,11 @@ class Bundle:
                 raise SemlinkError(f"{base} has no decoder '{variant}'. It has {others}.")
             return replace(bundle, variant=variant)
         folder = shipped_bundles().get(model) if isinstance(model, str) else None
+        if folder and Path(model, MANIFEST).is_file() and not folder.samefile(model):
+            raise SemlinkError(
+                f"'{model}' names both a shipped bundle and a folder here. "
+                f"Give ./{model} for the folder, or rename it to use the shipped one."
+            )
         folder = folder or Path(model)
         if not (folder / MANIFEST).is_file():
             names = ", ".join(shipped_bundles())

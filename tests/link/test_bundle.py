@@ -62,6 +62,14 @@ def test_a_manifest_that_does_not_fit_its_networks_gives_no_result(folder, chang
         assert link.send(Image.fromarray(samples.digits()[0][0])).verdicts
 
 
+def test_a_folder_named_like_a_shipped_bundle_is_not_passed_over(folder, monkeypatch):
+    folder = folder.rename(folder.with_name("photo"))
+    monkeypatch.chdir(folder.parent)
+    with pytest.raises(SemlinkError, match=r"Give \./photo"):
+        Bundle.open("photo")
+    assert Bundle.open("./photo").folder.samefile(folder)
+
+
 def test_a_manifest_saved_by_a_windows_editor_opens(folder):
     path = folder / "manifest.json"
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
