@@ -17,7 +17,7 @@ SIZES = (2, 5, 10, 20, 30, 40, 50)
 
 
 @click.command()
-@click.option("--epochs", type=click.FloatRange(0, min_open=True), default=0.5)
+@click.option("--epochs", type=click.FloatRange(0, min_open=True), default=1.5)
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
 def main(epochs: float, out: Path) -> None:
     """Retrain `digits-paper` from its weights at each size, and write the test figures as JSON."""
