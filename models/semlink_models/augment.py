@@ -32,9 +32,9 @@ def mirrored_and_shifted(tiles: Tensor) -> Tensor:
 
 
 def like_large_photographs(tiles: Tensor) -> Tensor:
-    """Mirror half of the tiles, and make a few smooth, dim, bright or flat.
+    """Mirror half of the tiles, and make a few smooth, dim, bright, vivid or flat.
 
-    Small pictures are all detail, whereas a large one has tiles of plain sky, black and white.
+    Small pictures are all detail, whereas a large one has tiles of plain sky, black, white and ink.
     """
     tiles = mirrored(tiles)
     count, size = len(tiles) // 16, tiles.shape[2]
@@ -44,7 +44,8 @@ def like_large_photographs(tiles: Tensor) -> Tensor:
         contrast, brightness, tint = torch.rand(3, count, 1, 1, 1, device=tiles.device)
         mean = zoomed.mean((2, 3), keepdim=True)
         colour = mean - mean.mean(1, keepdim=True) + 0.1 * torch.randn_like(mean)
-        flat = 1.3 * brightness - 0.15 + (3 * tint - 0.5).clamp(min=0) * colour
+        muted = 1.3 * brightness - 0.15 + (3 * tint - 0.5).clamp(min=0) * colour
+        flat = torch.where(torch.rand_like(tint) < 0.3, 1.8 * torch.rand_like(mean) - 0.4, muted)
         varied = flat + (1.5 * contrast - 0.3).clamp(min=0) * (zoomed - mean)
         tiles[:count] = (255 * varied.clamp(0, 1)).round() / 255
     return tiles

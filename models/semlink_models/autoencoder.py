@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy
 from semlink.bundle import Framing
 from semlink_models.channels import AnalogChannel, DigitalChannel
 from semlink_models.fit import Examples, Stage, Task
-from semlink_models.layers import clip_weights, fit_ranges, freeze, set_quantised
+from semlink_models.layers import clip_weights, fit_ranges, freeze, limit_weight_bits, set_quantised
 
 SNR_RANGE_DB = (-10.0, 40.0)
 
@@ -61,6 +61,7 @@ class Autoencoder(Task):
         self.register_buffer("ranges_fitted", torch.tensor(False))
 
     def begin(self, stage: Stage, sample: Examples) -> None:
+        limit_weight_bits(self.encoder, stage.weight_bits)
         if stage.quantised and not self.ranges_fitted:
             fit_ranges(self.encoder, self.tensor(sample))
         self.ranges_fitted.fill_(stage.quantised)

@@ -26,7 +26,7 @@ def _ratio(text: str) -> Fraction:
 @click.command()
 @click.option("--like", default="digits", help="The bundle whose shape and weights to start from.")
 @click.option(
-    "--data", help="A folder of pictures, a .npy stack, mnist or cifar10.  [default: its own]"
+    "--data", help="A folder of pictures, a .npy stack, mnist or cifar10.  [default: its data set]"
 )
 @click.option(
     "--labels",
@@ -45,7 +45,9 @@ def _ratio(text: str) -> Fraction:
     help="The new bundle's folder.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace a bundle that is already there.")
-@click.option("--from-scratch", is_flag=True, help="Follow the recipe that made the bundle.")
+@click.option(
+    "--from-scratch", is_flag=True, help="Follow the shipped recipe for this kind of bundle."
+)
 @click.option(
     "--seed", type=click.IntRange(0, 2**31), default=0, help="Of weights, order and noise."
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +12,15 @@ import numpy as np
 from semlink.codecs.seam import CodecInfo, Tiles
 from semlink.errors import SemlinkError
 from semlink.images import with_channels
-from semlink.images.sources import Source, find_sources, with_labels
+from semlink.images.sources import Batch, Source, find_sources, with_labels
 from semlink.images.stacks import open_npy
 from semlink.progress import announce, progress
 from semlink.tiling import Grid
 from semlink_models.datasets import DATA_SETS
 from semlink_models.fit import Examples
 
-MAX_TILES = 1_000_000  # 3 GB in colour
+MAX_PICTURES = 1_000_000  # 3 GB of colour tiles
+SAMPLED_TILES = 50_000  # shared among large pictures, of which one may have thousands
 MAX_HELD_OUT = 2000
 
 
@@ -42,7 +45,9 @@ class Corpus:
         Labels come from class subfolders, or from the `.npy` file `labels` for a stack. They are
         kept only where each picture is one tile.
         """
-        if str(data) in DATA_SETS and not Path(data).exists():
+        if is_data_set(data):
+            if labels:
+                raise SemlinkError(f"{data} has labels of its own. Leave out --labels.")
             return _data_set(str(data), tile_shape)
         sources = find_sources(data)
         classes = _subfolders(sources, Path(data))
@@ -64,6 +69,10 @@ class Corpus:
         return cls(examples[order[held_out:]], examples[order[:held_out]], classes=classes)
 
 
+def is_data_set(data: str | Path) -> bool:
+    return str(data) in DATA_SETS and not Path(data).exists()
+
+
 def _data_set(name: str, tile_shape: tuple[int, int, int]) -> Corpus:
     data_set = DATA_SETS[name]
     examples = Examples(*data_set.load("train"))
@@ -75,36 +84,47 @@ def _data_set(name: str, tile_shape: tuple[int, int, int]) -> Corpus:
 
 
 def _subfolders(sources: list[Source], root: Path) -> tuple[str, ...]:
-    folders = {source.path.parent for source in sources if source.path}
-    names = sorted({folder.name for folder in folders})
-    return tuple(names) if len(names) > 1 and root not in folders else ()
+    """The classes: each picture's innermost folder names its own."""
+    paths = [source.path for source in sources if source.path]
+    names = sorted({path.parent.name for path in paths if path.parent != root})
+    if len(names) > 1 and (stray := next((path for path in paths if path.parent == root), None)):
+        announce(f"The subfolders are not taken for classes, since {stray} lies in none of them.")
+        return ()
+    return tuple(names) if len(names) > 1 else ()
 
 
 def _read(sources: list[Source], info: CodecInfo) -> Examples:
-    tiles: list[Tiles] = []
-    labels, count = [], 0
-    with progress("Reading", len(sources)) as advance:
-        for source in sources:
-            try:
-                for batch in source.batches(info):
-                    _, height, width, _ = batch.pictures.shape
-                    grid = Grid(height, width, info.tile_shape)
-                    tiles += grid.split(with_channels(batch.pictures, info.tile_shape[2]))
-                    labels.append(batch.labels if grid.tiles == 1 else None)
-                    if (count := count + grid.tiles * len(batch.pictures)) > MAX_TILES:
-                        break
-            except SemlinkError as error:
-                if len(sources) == 1:
-                    raise
-                announce(f"Left out: {error}")
-            if count > MAX_TILES:
-                raise SemlinkError(
-                    f"Training takes at most {MAX_TILES:,} tiles. Use fewer pictures."
-                )
-            advance(1)
+    if (pictures := sum(source.count for source in sources)) > MAX_PICTURES:
+        raise SemlinkError(f"Training takes at most {MAX_PICTURES:,} pictures, not {pictures:,}.")
+    quota, rng = max(1, SAMPLED_TILES // pictures), np.random.default_rng(0)
+    tiles, labels, notes = list[Tiles](), [], Counter[str | None]()
+    for batch in _readable(sources, info):
+        count, height, width, _ = batch.pictures.shape
+        grid = Grid(height, width, info.tile_shape)
+        cut = np.concatenate([*grid.split(with_channels(batch.pictures, info.tile_shape[2]))])
+        if grid.tiles > quota:
+            cut = rng.choice(cut, count * quota, replace=False)
+            notes[f"gave a random {quota:,} tiles each"] += count
+        tiles.append(cut)
+        labels.append(batch.labels if grid.tiles == 1 else None)
+        notes[batch.note and f"were {batch.note}"] += count
     if not tiles:
         raise SemlinkError("None of the pictures could be read.")
+    for note in filter(None, notes):
+        announce(f"{notes[note]:,} of {pictures:,} pictures {note}.")
     known = [numbers for numbers in labels if numbers is not None]
     return Examples(
         np.concatenate(tiles), np.concatenate(known) if len(known) == len(labels) else None
     )
+
+
+def _readable(sources: list[Source], info: CodecInfo) -> Iterator[Batch]:
+    with progress("Reading", len(sources)) as advance:
+        for source in sources:
+            try:
+                yield from source.batches(info)
+            except SemlinkError as error:
+                if len(sources) == 1:
+                    raise
+                announce(f"Left out: {error}")
+            advance(1)

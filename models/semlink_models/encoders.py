@@ -49,10 +49,12 @@ def digits_paper(latents: int, bits: Bits) -> nn.Module:
 def photo(channels: int, bits: Bits, *, digital: bool = False) -> nn.Module:
     """32x32 pixels -> `channels` latents at each of 8x8 places."""
     conv = partial(layers.conv, bits=bits.weights)
+    # With finer weights in these too, the encoder would need 228 DSPs.
+    halve = partial(layers.conv, kernel=4, stride=2, bits=min(4, bits.weights))
     return nn.Sequential(
         pixels(),
-        *(balanced(conv(3, 32, kernel=4, stride=2)), relu(bits.activations)),
-        *(balanced(conv(32, 64, kernel=4, stride=2)), relu(bits.activations)),
+        *(balanced(halve(3, 32)), relu(bits.activations)),
+        *(balanced(halve(32, 64)), relu(bits.activations)),
         *(balanced(conv(64, 64)), relu(bits.activations)),
         *(balanced(conv(64, 64)), relu(bits.activations)),
         *(balanced(conv(64, 64)), relu(bits.activations)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,20 +27,29 @@ from semlink_models.qonnx_file import write_qonnx
 TileShape = tuple[int, int, int]
 
 
-def check(encoder: nn.Module, decoder: nn.Module, tile_shape: TileShape) -> list[str]:
+def check(
+    encoder: nn.Module,
+    decoder: nn.Module,
+    tile_shape: TileShape,
+    *,
+    code: Code | None = None,
+    cycles: int | None = None,
+) -> list[str]:
     """What stops the pair from becoming a bundle, each with a way round. Call it before training.
 
     `encoder` takes `(batch, channels, height, width)` from 0 to 1, and `decoder` takes what it
-    gives. `tile_shape` is `(height, width, channels)`.
+    gives. `tile_shape` is `(height, width, channels)`. The options are those of `make_bundle`.
     """
     problems: list[str] = []
-    with _modes_kept(encoder, decoder), _noted_in(problems):
+    with _borrowed(encoder, decoder), _noted_in(problems):
         latents = Latents.of(encoder, tile_shape)
         with _noted_in(problems), tempfile.TemporaryDirectory() as folder:
-            write_qonnx(encoder, tile_shape, Path(folder, QONNX))
+            write_qonnx(encoder, tile_shape, qonnx := Path(folder, QONNX))
             # FINN names a node, as in "Gelu 'encoder.3#4'"; the user knows a layer.
-            faults = finn.check(Path(folder, QONNX))
+            faults = finn.check(qonnx)
             problems += [re.sub(r"^(\w+) '(.*?)#\d+'", r"\2 (\1)", fault) for fault in faults]
+            if not faults:
+                _manifest(qonnx, latents, tile_shape, code, cycles)
         _decoder_network(decoder, latents, tile_shape)
     return problems
 
@@ -59,54 +68,67 @@ def make_bundle(
     classes: Sequence[str] = (),
     variants: Mapping[str, nn.Module] | None = None,
     recipe: Mapping[str, Any] | None = None,
+    measure: Callable[[Bundle], Mapping[str, Any]] | None = None,
 ) -> Bundle:
     """Write a bundle that is named after `folder`, in place of any that is there.
 
     The networks are as for `check`. Signed latents make an analog model, whose decoder is given
     them at unit power. Unsigned ones make a digital model, which by default fills a frame of 2048
     bits to a rate of up to 0.8. The encoder is folded to sustain `cycles` a tile, or else to be
-    as fast as fits. `variants` are further decoders.
+    as fast as fits. `variants` are further decoders. `measure` gives the manifest's `quality`.
     """
     folder, variants = Path(folder), variants or {}
-    with _modes_kept(encoder, decoder, classifier, *variants.values()):
+    with _borrowed(encoder, decoder, classifier, *variants.values()):
         latents = Latents.of(encoder, tile_shape)
         networks = {DECODER: _decoder_network(decoder, latents, tile_shape)}
         for name, variant in variants.items():
             networks[VARIANTS.replace("*", name)] = _decoder_network(variant, latents, tile_shape)
         if classifier is not None:
             networks[CLASSIFIER] = _classifier_network(classifier, classes, tile_shape)
-    if latents.signed and code:
-        raise SemlinkError("A polar code carries unsigned latents. End the encoder in a QuantReLU.")
-    bits = latents.count * latents.bits
-    code = code or Code(tiles_per_frame=max(1, 1600 // bits))
-    framing = None if latents.signed else code.framing(bits)
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".semlink-", dir=folder) as scratch:
         draft = Path(scratch)
-        with _modes_kept(encoder):
+        with _borrowed(encoder):
             write_qonnx(encoder, tile_shape, draft / QONNX)
         networks[ENCODER] = finn.streamline(draft / QONNX)
         for name, network in networks.items():
             network.save(draft / name)
-        manifest = Manifest(
+        manifest = replace(
+            _manifest(draft / QONNX, latents, tile_shape, code, cycles),
             name=folder.resolve().name,
-            tile_shape=tile_shape,
-            latents=latents.count,
-            latent_bits=latents.bits,
-            framing=framing,
-            folding=finn.fold(draft / QONNX, cycles=cycles),
             tiled=tiled,
             snr_range_db=snr_range_db if latents.signed else None,
-            classes=tuple(classes),
+            classes=tuple(map(str, classes)),
             recipe=recipe or {},
         )
-        Bundle.seal(draft, manifest)
+        bundle = Bundle.seal(draft, manifest)
+        if measure:
+            Bundle.seal(draft, replace(manifest, quality=measure(bundle)))
         for stale in (*folder.glob(VARIANTS), *folder.glob(CLASSIFIER)):
             stale.unlink()
         for file in draft.iterdir():
             file.replace(folder / file.name)
     return Bundle.open(folder)
+
+
+def _manifest(
+    qonnx: Path, latents: Latents, tile_shape: TileShape, code: Code | None, cycles: int | None
+) -> Manifest:
+    """What follows from the encoder's shape. This fails if it fits no frame, or not the FPGA."""
+    if latents.signed and code:
+        raise SemlinkError("A polar code carries unsigned latents. End the encoder in a QuantReLU.")
+    bits = latents.count * latents.bits
+    code = code or Code(tiles_per_frame=max(1, 1600 // bits))
+    return Manifest(
+        name="the model",
+        tile_shape=tile_shape,
+        latents=latents.count,
+        latent_bits=latents.bits,
+        framing=None if latents.signed else code.framing(bits),
+        folding=finn.fold(qonnx, cycles=cycles),
+        snr_range_db=SNR_RANGE_DB if latents.signed else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -207,12 +229,17 @@ def _halved(network: Network) -> Network:
 
 
 @contextmanager
-def _modes_kept(*networks: object) -> Iterator[None]:
-    """Export needs evaluation mode, in which the user's later training would quietly go wrong."""
-    modes = {m: m.training for n in networks if isinstance(n, nn.Module) for m in n.modules()}
+def _borrowed(*networks: object) -> Iterator[None]:
+    """Export needs the CPU and evaluation mode. The user's later training needs them put back."""
+    homes = {n: next(n.parameters(), Tensor()).device for n in networks if isinstance(n, nn.Module)}
+    modes = {module: module.training for network in homes for module in network.modules()}
     try:
+        for network in homes:
+            network.cpu()
         yield
     finally:
+        for network, device in homes.items():
+            network.to(device)
         for module, training in modes.items():
             module.training = training
 

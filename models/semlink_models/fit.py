@@ -18,6 +18,7 @@ from semlink.errors import SemlinkError
 from semlink.files import atomic_path
 from semlink.progress import announce, progress
 from semlink_models.channels import AnalogChannel, DigitalChannel
+from semlink_models.muon import Muon
 
 CHECKPOINT_INTERVAL_S = 15
 WARM_UP_STEPS = 100
@@ -36,6 +37,7 @@ class Stage:
     trains_encoder: bool = True
     frozen_layers: int = 0  # of the encoder's first ones, while the rest of it trains
     clips_weights: bool = False
+    weight_bits: int | None = None  # if fewer than the encoder's own
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,10 @@ class Task(nn.Module, ABC):
     def fast_arithmetic(self, enabled: bool = True) -> torch.autocast:
         """bfloat16 while training, where the processor has it."""
         on_gpu = next(self.parameters()).is_cuda
-        native = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
+        if on_gpu:
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
         enabled = enabled and native and self.training
         return torch.autocast("cuda" if on_gpu else "cpu", torch.bfloat16, enabled)
 
@@ -105,7 +110,6 @@ def fit(
     checkpoint: Path | None = None,
 ) -> None:
     """Train `task` in place, going on from `checkpoint` if it exists. It ends up on the CPU."""
-    task.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
     optimiser, done = _resume(checkpoint, task, schedule)
     batch = min(schedule.batch, len(training))
     steps_per_epoch = len(training) // batch
@@ -124,7 +128,7 @@ def fit(
             torch.manual_seed(schedule.seed * 1_000_003 + step)
             loss = task.loss(stage, training[order[place * batch :][:batch]])
             if not loss.isfinite():
-                raise SemlinkError(f"Training diverged in epoch {epoch + 1}. Lower the rate.")
+                raise SemlinkError(f"Training diverged in epoch {epoch + 1}. Try another seed.")
             optimiser.step(loss, rate * min(1, (step + 1) / min(WARM_UP_STEPS, len(plan) / 10)))
             task.constrain(stage)
 
@@ -154,30 +158,21 @@ class _Optimiser:
     """Adam, or Muon for the weight matrices and Adam for the rest, at one learning rate."""
 
     def __init__(self, task: Task, schedule: Schedule) -> None:
-        self.parameters = list(task.parameters())
+        self.task = task
         muon = schedule.optimiser == "muon"
-        by_muon = {p: muon and p.ndim in (2, 4) and len(p) > 1 for p in self.parameters}
-        # Muon takes matrices only, so it works on flat views of the kernels.
-        self.matrices = {p: _as_matrix(p.data) for p in self.parameters if by_muon[p]}
-        rest = {"params": [p for p in self.parameters if not by_muon[p]]}
-        self.parts = [torch.optim.Adam([rest], fused=True)]
-        if self.matrices:
-            options = {"weight_decay": schedule.weight_decay, "adjust_lr_fn": "match_rms_adamw"}
-            self.parts.append(torch.optim.Muon(list(self.matrices.values()), **options))
+        by_muon = {p: muon and p.ndim in (2, 4) and len(p) > 1 for p in task.parameters()}
+        rest = {"params": [p for p, chosen in by_muon.items() if not chosen]}
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.Adam([rest], fused=True)]
+        if matrices := [p for p, chosen in by_muon.items() if chosen]:
+            self.parts.append(Muon(matrices, schedule.weight_decay))
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
+        self.task.zero_grad()
         loss.backward()
-        for parameter, matrix in self.matrices.items():
-            matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
         for part in self.parts:
             part.param_groups[0]["lr"] = learning_rate
-            part.step()
-
-
-def _as_matrix(weight: Tensor) -> Tensor:
-    return weight.movedim(1, -1).view(len(weight), -1)
+            with self.task.fast_arithmetic():
+                part.step()
 
 
 def _save(path: Path, task: Task, optimiser: _Optimiser, steps: int) -> None:
@@ -190,13 +185,15 @@ def _save(path: Path, task: Task, optimiser: _Optimiser, steps: int) -> None:
 
 
 def _resume(path: Path | None, task: Task, schedule: Schedule) -> tuple[_Optimiser, int]:
-    """The optimiser, and how many steps it has made."""
-    if not (path and path.exists()):
-        return _Optimiser(task, schedule), 0
-    with np.load(path, allow_pickle=False) as arrays:
-        state = {tuple(key.split("/")): torch.tensor(arrays[key]) for key in arrays}
-    task.load_state_dict({key[1]: value for key, value in state.items() if key[0] == "task"})
-    optimiser = _Optimiser(task, schedule)  # only now: loading makes Brevitas replace parameters
+    """Put the task on its device. Gives the optimiser, and how many steps that has made."""
+    state = {}
+    if path and path.exists():
+        with np.load(path, allow_pickle=False) as arrays:
+            state = {tuple(key.split("/")): torch.tensor(arrays[key]) for key in arrays}
+        task.load_state_dict({key[1]: value for key, value in state.items() if key[0] == "task"})
+    # Only now, since loading makes Brevitas replace its parameters by new ones on the CPU.
+    task.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+    optimiser = _Optimiser(task, schedule)
     for number, part in enumerate(optimiser.parts):
         saved = part.state_dict()
         for key, value in state.items():
@@ -206,4 +203,4 @@ def _resume(path: Path | None, task: Task, schedule: Schedule) -> tuple[_Optimis
                     value = value.contiguous(memory_format=torch.channels_last)
                 saved["state"].setdefault(int(key[1]), {})[key[2]] = value
         part.load_state_dict(saved)
-    return optimiser, int(state["steps",])
+    return optimiser, int(state.get(("steps",), 0))

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from brevitas import nn as qnn
+from brevitas.core.bit_width import BitWidthConst
 from brevitas.inject.enum import RestrictValueType, ScalingImplType
 from brevitas.proxy import ActQuantProxyFromInjector, WeightQuantProxyFromInjector
 from brevitas.quant import Uint8ActPerTensorFloat
@@ -89,9 +90,20 @@ class Residual(nn.Module):
 
 def set_quantised(encoder: nn.Module, quantised: bool) -> None:
     """Switch the weights' and the learned activations' quantisers; float training is faster."""
-    weights = [m for m in encoder.modules() if isinstance(m, WeightQuantProxyFromInjector)]
-    for proxy in [*weights, *learned_ranges(encoder)]:
+    for proxy in [*_weight_quantisers(encoder), *learned_ranges(encoder)]:
         proxy.disable_quant = not quantised
+
+
+def limit_weight_bits(encoder: nn.Module, bits: int | None) -> None:
+    """Round the weights to at most `bits`, or with None to the width that each was built with."""
+    for proxy in _weight_quantisers(encoder):
+        own = proxy.quant_injector.bit_width
+        for width in (m for m in proxy.modules() if isinstance(m, BitWidthConst)):
+            width().fill_(min(own, bits or own))
+
+
+def _weight_quantisers(encoder: nn.Module) -> list[nn.Module]:
+    return [m for m in encoder.modules() if isinstance(m, WeightQuantProxyFromInjector)]
 
 
 def freeze(encoder: nn.Module, layers: float) -> None:
@@ -184,6 +196,8 @@ def _quantises(layer: nn.Module) -> bool:
 def _trace(
     encoder: nn.Module, tile_shape: tuple[int, int, int], wanted: Callable[[nn.Module], bool]
 ) -> tuple[list[nn.Module], Tensor]:
+    for proxy in (m for m in encoder.modules() if isinstance(m, ActQuantProxyFromInjector)):
+        proxy._cached_act = None  # or `scale()` would answer as at the last export, before training
     met: list[nn.Module] = []
     watched = filter(wanted, encoder.modules())
     hooks = [layer.register_forward_hook(lambda m, *_: met.append(m)) for layer in watched]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from semlink.bundle import Bundle, shipped_bundles
 from semlink.burst import Modulation
 from semlink.errors import SemlinkError
+from semlink_models.architectures import ARCHITECTURES, Architecture
 from semlink_models.channels import AnalogChannel, DigitalChannel
 from semlink_models.code import Code
 from semlink_models.encoders import Bits
@@ -19,6 +20,7 @@ from semlink_models.recipes import RECIPES, Recipe
 T = TypeVar("T")
 Channel = AnalogChannel | DigitalChannel
 FINE_TUNING_EPOCHS = 10
+COARSE_WEIGHT_BITS = 5
 _DIGITAL_ONLY = ("code_length", "tiles_per_frame", "modulation", "ber")
 _ANALOG_ONLY = ("ratio", "channel")
 
@@ -50,7 +52,7 @@ def recipe_like(model: str, changes: Changes) -> Recipe:
     _check(changes, base, bundle.name)
     latents = changes.latents or base.latents
     if changes.ratio:
-        latents = round(2 * changes.ratio * math.prod(bundle.manifest.tile_shape))
+        latents = _latents_at(changes.ratio, ARCHITECTURES[base.architecture])
     bits = _changed(
         base.bits,
         latents=changes.latent_bits,
@@ -64,6 +66,8 @@ def recipe_like(model: str, changes: Changes) -> Recipe:
     if not changes.from_scratch:
         schedule = _fine_tuning(schedule, reshaped=(latents, bits) != (base.latents, base.bits))
         recipe = replace(recipe, starts_from=model)
+    if bits.weights <= COARSE_WEIGHT_BITS and schedule.stages[-1].trains_encoder:
+        schedule = _settling(schedule, clips_weights=_clips(base.schedule))
     if changes.snr_db:
         (low, high), (least, most) = changes.snr_db, base.snr_range_db
         recipe = replace(recipe, snr_range_db=(min(low, least), max(high, most)))
@@ -112,6 +116,8 @@ def _check(changes: Changes, base: Recipe, name: str) -> None:
             raise SemlinkError(f"{name} is {kind}, so --{option.replace('_', '-')} does not apply.")
     if math.isnan(changes.epochs or 0) or math.isnan(changes.ber or 0):
         raise SemlinkError("--epochs and --ber take a number.")
+    if not (changes.data or base.data):
+        raise SemlinkError(f"{name} does not record where its pictures are. Give --data.")
     if changes.ratio and changes.latents:
         raise SemlinkError("--ratio and --latents say the same thing. Give one of them.")
     if not base.code and (changes.latent_bits or 6) < 6:
@@ -120,6 +126,14 @@ def _check(changes: Changes, base: Recipe, name: str) -> None:
         raise SemlinkError("--snr-db takes the lowest and then the highest SNR, from -30 to 60 dB.")
     if changes.snr_db and base.code and not base.code.crc_bits:
         raise SemlinkError(f"{name} has no CRC to tell a failed frame by. Use --ber, not --snr-db.")
+
+
+def _latents_at(ratio: Fraction, architecture: Architecture) -> int:
+    step = Fraction(architecture.places, 2 * math.prod(architecture.subject.tile_shape))
+    if ratio % step:
+        nearest = max(1, round(ratio / step)) * step
+        raise SemlinkError(f"The ratio must be a multiple of {step}. The nearest is {nearest}.")
+    return ratio // step * architecture.places
 
 
 def _code(code: Code, changes: Changes, bits_per_tile: int, base: Recipe) -> Code:
@@ -132,17 +146,34 @@ def _code(code: Code, changes: Changes, bits_per_tile: int, base: Recipe) -> Cod
 
 def _fine_tuning(schedule: Schedule, *, reshaped: bool) -> Schedule:
     """A gentle rate keeps what the weights know; new layers first need a brisk one."""
-    last, clips = schedule.stages[-1], any(stage.clips_weights for stage in schedule.stages)
-    gentle = Stage(3, (5e-4, 4e-4), last.channel, last.loss, clips_weights=clips)
-    brisk = replace(gentle, epochs=10, learning_rate=(2e-3, 1e-3), quantised=False)
-    stages = (
-        *([brisk] if reshaped else []),
-        gentle,
-        *(replace(gentle, epochs=1, frozen_layers=layers) for layers in range(1, 5)),
-        replace(gentle, learning_rate=(4e-4, 0), trains_encoder=False),
-    )
+    last = schedule.stages[-1]
+    gentle = Stage(10, (5e-4, 0), last.channel, last.loss, frozen_layers=last.frozen_layers)
+    brisk = replace(gentle, learning_rate=(2e-3, 1e-3), quantised=False)
+    stages = (replace(brisk, clips_weights=_clips(schedule)), gentle) if reshaped else (gentle,)
     schedule = replace(schedule, stages=stages)
     return schedule.scaled(FINE_TUNING_EPOCHS / schedule.epochs)
+
+
+def _clips(schedule: Schedule) -> bool:
+    """Clipping would spoil weights that were trained coarse without it."""
+    return any(stage.clips_weights for stage in schedule.stages)
+
+
+def _settling(schedule: Schedule, *, clips_weights: bool) -> Schedule:
+    """The same schedule for coarse weights: in its last stage, the layers stop one by one."""
+    *early, last = (replace(stage, clips_weights=clips_weights) for stage in schedule.stages)
+    rate = last.learning_rate[0]
+    steady = replace(
+        last, epochs=0.1 * last.epochs, learning_rate=(rate, 0.8 * rate), frozen_layers=0
+    )
+    ending = (
+        replace(steady, epochs=0.3 * last.epochs),
+        *(replace(steady, frozen_layers=layers) for layers in range(1, 5)),
+        replace(
+            last, epochs=0.3 * last.epochs, learning_rate=(0.8 * rate, 0), trains_encoder=False
+        ),
+    )
+    return replace(schedule, stages=(*early, *ending))
 
 
 def _channel(channel: Channel | None, changes: Changes, recipe: Recipe, base: Recipe) -> Channel:

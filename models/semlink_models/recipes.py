@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from semlink_models.channels import AnalogChannel, DigitalChannel
@@ -47,8 +47,23 @@ def _pass(
     yield Stage(decoder_epochs, (rates[-1], 0), decoder_channel or channel, trains_encoder=False)
 
 
-# Each recipe trains in floating point first, which is faster. It ends by holding the encoder still,
-# layer by layer or all at once: a 4-bit weight near a boundary flips to and fro at any learning
+_PHOTO_WITH_COARSE_WEIGHTS = (
+    Stage(26, (2e-3, 8e-4), AWGN_OR_FADING, quantised=False, clips_weights=True),
+    Stage(4, (8e-4, 5.5e-4), AWGN_OR_FADING, clips_weights=True),
+    Stage(2, (7e-4, 6e-4), AWGN_OR_FADING, frozen_layers=1, clips_weights=True),
+    Stage(2, (6e-4, 5e-4), AWGN_OR_FADING, frozen_layers=2, clips_weights=True),
+    Stage(2, (5e-4, 4e-4), AWGN_OR_FADING, frozen_layers=3, clips_weights=True),
+    Stage(1, (4e-4, 3.5e-4), AWGN_OR_FADING, frozen_layers=4, clips_weights=True),
+    Stage(1, (3.5e-4, 3e-4), AWGN_OR_FADING, frozen_layers=5, clips_weights=True),
+    Stage(5, (3e-4, 0), AWGN_OR_FADING, trains_encoder=False),
+    # Three short passes settle the balance between low and high SNRs.
+    *_pass(AnalogChannel((6, 19), 0.1), (3e-4, 3e-4, 2.5e-4, 2e-4), 2, 3),
+    *_pass(AnalogChannel((9, 20), 0.1), (4e-4, 3e-4, 3e-4, 2.5e-4), 2, 7, MOSTLY_AWGN),
+    *_pass(AnalogChannel((1, 20), 0.05), (3e-4, 3e-4, 2e-4, 2e-4), 1.5, 2.5, MOSTLY_AWGN),
+)
+
+# Each recipe trains in floating point first, which is faster. It ends by holding the 4-bit layers
+# still, one by one or all at once: such a weight near a boundary flips to and fro at any learning
 # rate, and what follows it can only allow for its rounding once that stays put.
 RECIPES = {
     "digits": Recipe(
@@ -117,23 +132,11 @@ RECIPES = {
         "photo",
         "cifar10",
         latents=1024,
-        bits=Bits(latents=8, activations=7),
+        bits=Bits(latents=8, activations=7, weights=8),
         schedule=Schedule(
             (
-                Stage(26, (2e-3, 8e-4), AWGN_OR_FADING, quantised=False, clips_weights=True),
-                Stage(4, (8e-4, 5.5e-4), AWGN_OR_FADING, clips_weights=True),
-                Stage(2, (7e-4, 6e-4), AWGN_OR_FADING, frozen_layers=1, clips_weights=True),
-                Stage(2, (6e-4, 5e-4), AWGN_OR_FADING, frozen_layers=2, clips_weights=True),
-                Stage(2, (5e-4, 4e-4), AWGN_OR_FADING, frozen_layers=3, clips_weights=True),
-                Stage(1, (4e-4, 3.5e-4), AWGN_OR_FADING, frozen_layers=4, clips_weights=True),
-                Stage(1, (3.5e-4, 3e-4), AWGN_OR_FADING, frozen_layers=5, clips_weights=True),
-                Stage(5, (3e-4, 0), AWGN_OR_FADING, trains_encoder=False),
-                # Three short passes settle the balance between low and high SNRs.
-                *_pass(AnalogChannel((6, 19), 0.1), (3e-4, 3e-4, 2.5e-4, 2e-4), 2, 3),
-                *_pass(AnalogChannel((9, 20), 0.1), (4e-4, 3e-4, 3e-4, 2.5e-4), 2, 7, MOSTLY_AWGN),
-                *_pass(
-                    AnalogChannel((1, 20), 0.05), (3e-4, 3e-4, 2e-4, 2e-4), 1.5, 2.5, MOSTLY_AWGN
-                ),
+                *(replace(stage, weight_bits=4) for stage in _PHOTO_WITH_COARSE_WEIGHTS),
+                Stage(5, (4e-4, 0), MOSTLY_AWGN, frozen_layers=2),
             ),
             batch=48,
         ),

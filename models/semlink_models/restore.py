@@ -19,7 +19,7 @@ _TO_TORCH_AXES = {"conv": (3, 2, 0, 1), "dense": (1, 0)}
 
 @torch.no_grad()
 def restore_encoder(encoder: nn.Module, bundle: Bundle) -> None:
-    """The QONNX file holds the unrounded weights. Layers of another shape are left as they are."""
+    """The QONNX file holds the unrounded weights."""
     graph = onnx.load(bundle.qonnx).graph
     arrays = {array.name: onnx.numpy_helper.to_array(array) for array in graph.initializer}
     quantised = {node.output[0]: node for node in graph.node if node.op_type == "Quant"}
@@ -27,11 +27,9 @@ def restore_encoder(encoder: nn.Module, bundle: Bundle) -> None:
     products = (node for node in graph.node if node.op_type in ("Conv", "Gemm"))
     layers = (m for m in encoder.modules() if isinstance(m, nn.Conv2d | nn.Linear))
     for layer, node in zip(layers, products, strict=True):
-        if _copy(layer.weight, arrays[quantised[node.input[1]].input[0]]):
-            # The exporter leaves out a bias that is all zeros.
-            _copy(
-                layer.bias, arrays[node.input[2]] if node.input[2:] else np.zeros(len(layer.bias))
-            )
+        _copy(layer.weight, arrays[quantised[node.input[1]].input[0]])
+        # The exporter leaves out a bias that is all zeros.
+        _copy(layer.bias, arrays[node.input[2]] if node.input[2:] else np.zeros(len(layer.bias)))
 
     ranges = learned_ranges(encoder)
     activations = (node for node in quantised.values() if node.input[0] not in arrays)
@@ -56,11 +54,14 @@ def restore_decoder(decoder: nn.Module, bundle: Bundle) -> None:
                 # A constant, such as a table of positions, lies as the value that it is added to.
                 orders = map(weight.transpose, permutations(range(weight.ndim)))
                 weight = next(turned for turned in orders if turned.shape == shape)
-            if _copy(parameters[name], weight) and bias:
+            _copy(parameters[name], weight)
+            if bias:
                 _copy(parameters[name.replace("weight", "bias")], bias[0])
 
 
-def _copy(parameter: Tensor, array: NDArray[Any]) -> bool:
-    if fits := parameter.squeeze().shape == array.squeeze().shape:
-        parameter.copy_(torch.tensor(array).reshape(parameter.shape))
-    return fits
+def _copy(parameter: Tensor, array: NDArray[Any]) -> None:
+    """A layer with more or fewer latents takes over those that both have."""
+    if parameter.numel() == array.size:
+        array = array.reshape(parameter.shape)
+    shared = tuple(slice(min(sizes)) for sizes in zip(parameter.shape, array.shape, strict=True))
+    parameter[shared] = torch.tensor(array[shared])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
+import textwrap
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +24,17 @@ from semlink_hw import finn
 from semlink_models.architectures import ARCHITECTURES, Subject
 from semlink_models.autoencoder import Autoencoder
 from semlink_models.classifiers import Classification
-from semlink_models.corpus import Corpus
+from semlink_models.corpus import Corpus, is_data_set
 from semlink_models.export import make_bundle
-from semlink_models.fit import Examples, Schedule, Task, fit
+from semlink_models.fit import Schedule, Task, fit
 from semlink_models.layers import avoid_ties
 from semlink_models.qonnx_file import write_qonnx
 from semlink_models.recipes import Recipe
 from semlink_models.restore import restore_decoder, restore_encoder
 
 REPORTED_SNRS_DB = (0, 5, 10, 15, 20)
+CLASSIFIER_STEPS = 200  # at the least
+KNOWN_ACCURACY = 0.8
 
 
 def train(recipe: Recipe, folder: Path, labels: Path | None = None) -> Bundle:
@@ -41,7 +45,7 @@ def train(recipe: Recipe, folder: Path, labels: Path | None = None) -> Bundle:
     model = build(recipe, start)
     corpus = Corpus.load(recipe.data, subject.tile_shape, tiled=subject.tiled, labels=labels)
     cycles = _feasible_cycles(model.encoder, subject, architecture.cycles)
-    run = _Run(corpus, content_key(repr(recipe), repr(start and dict(start.sha256))))
+    run = _Run(corpus, content_key(repr(record(recipe)), repr(start and dict(start.sha256))))
 
     run.fit("the autoencoder", model, recipe.schedule)
     avoid_ties(model.encoder, subject.tile_shape)
@@ -51,7 +55,7 @@ def train(recipe: Recipe, folder: Path, labels: Path | None = None) -> Bundle:
         variant.load_state_dict(model.state_dict())
         run.fit(f"the decoder {name}", variant, schedule)
         variants[name] = variant.decoder
-    classifier, classes = _judge(run, subject, start, recipe.schedule.seed)
+    classifier, classes = _judge(run, subject, start, recipe.schedule)
 
     announce("Compiling and measuring the bundle")
     bundle = make_bundle(
@@ -67,10 +71,8 @@ def train(recipe: Recipe, folder: Path, labels: Path | None = None) -> Bundle:
         classes=classes,
         variants=variants,
         recipe=record(recipe),
+        measure=partial(_quality, corpus),
     )
-    split, examples = ("test", corpus.test) if corpus.test else ("validation", corpus.validation)
-    quality = {"split": split, "tiles": len(examples), **measure(bundle, examples)}
-    bundle = Bundle.seal(folder, replace(bundle.manifest, quality=quality))
     run.forget()
     return bundle
 
@@ -100,8 +102,9 @@ def build(recipe: Recipe, start: Bundle | None = None) -> Autoencoder:
     return model
 
 
-def measure(bundle: Bundle, examples: Examples) -> dict[str, Any]:
-    """Quality through the link: without errors if digital, and over AWGN if analog."""
+def _quality(corpus: Corpus, bundle: Bundle) -> dict[str, Any]:
+    """Through the link: without errors if digital, and over AWGN if analog."""
+    split, examples = ("test", corpus.test) if corpus.test else ("validation", corpus.validation)
 
     def figures(**channel: Any) -> dict[str, float]:
         with Link(bundle.folder, **channel) as link:
@@ -109,8 +112,10 @@ def measure(bundle: Bundle, examples: Examples) -> dict[str, Any]:
         return {k: round(report[k], 4) for k in ("psnr_db", "ssim", "accuracy") if k in report}
 
     if bundle.manifest.framing:
-        return {"no errors": figures(radio="ideal")}
-    return {f"snr_db {snr}": figures(radio="awgn", snr_db=snr) for snr in REPORTED_SNRS_DB}
+        points = {"no errors": figures(radio="ideal")}
+    else:
+        points = {f"snr_db {snr}": figures(radio="awgn", snr_db=snr) for snr in REPORTED_SNRS_DB}
+    return {"split": split, "tiles": len(examples), **points}
 
 
 class _Run:
@@ -151,26 +156,38 @@ def _feasible_cycles(encoder: nn.Module, subject: Subject, cycles: int) -> int |
 
 
 def _judge(
-    run: _Run, subject: Subject, start: Bundle | None, seed: int
+    run: _Run, subject: Subject, start: Bundle | None, schedule: Schedule
 ) -> tuple[nn.Module | Network | None, tuple[str, ...]]:
     """A classifier and its classes: the starting bundle's, unless there are other ones to learn."""
     classes = run.corpus.classes
-    if start and start.classifier and classes in ((), start.manifest.classes):
+    if start and start.classifier and (not classes or knows(start, run.corpus)):
+        announce(f"Keeping the classifier of {start.name}")
         return start.classifier, start.manifest.classes
     if not classes:
         return None, ()
-    torch.manual_seed(seed)
+    announce(f"The classes are {textwrap.shorten(', '.join(classes), 200)}")
+    torch.manual_seed(schedule.seed)
     task = Classification(subject.classifier(len(classes)), subject.augment)
-    # A small folder needs more passes, to make enough steps.
-    steps = subject.schedule.epochs * max(1, len(run.corpus.training) // subject.schedule.batch)
-    run.fit(
-        "the classifier", task, replace(subject.schedule, seed=seed).scaled(max(1, 200 / steps))
-    )
+    usual = replace(subject.schedule, seed=schedule.seed)
+    # A trial of under one epoch is kept short. A small folder needs more passes for enough steps.
+    epochs = usual.epochs * min(1, schedule.epochs)
+    epochs = max(epochs, CLASSIFIER_STEPS / max(1, len(run.corpus.training) // usual.batch))
+    run.fit("the classifier", task, usual.scaled(epochs / usual.epochs))
     return task.classifier, classes
+
+
+def knows(bundle: Bundle, corpus: Corpus) -> bool:
+    """Whether its classifier can judge the corpus. Many data sets name their classes 0 to 9."""
+    if not bundle.classifier or corpus.classes != bundle.manifest.classes:
+        return False
+    sample = corpus.training[:1000]
+    return np.mean(bundle.classifier(sample.tiles).argmax(1) == sample.labels) >= KNOWN_ACCURACY
 
 
 def record(recipe: Recipe) -> dict[str, Any]:
     """The recipe for the manifest, without the user's folders."""
     source = recipe.starts_from and Path(recipe.starts_from).name
-    named = replace(recipe, data=Path(recipe.data).name, starts_from=source)
+    named = replace(
+        recipe, data=recipe.data if is_data_set(recipe.data) else "", starts_from=source
+    )
     return {"epochs": round(recipe.schedule.epochs, 3), **asdict(named)}

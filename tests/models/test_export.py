@@ -1,6 +1,7 @@
 """A user's own networks, in stock Brevitas layers and in a shape that does not ship."""
 
 import numpy as np
+import pytest
 import torch
 from brevitas import nn as qnn
 from torch import nn
@@ -22,6 +23,7 @@ def test_own_networks_become_a_bundle_that_draws_what_pytorch_draws(tmp_path):
     decoder = nn.Sequential(nn.ConvTranspose2d(2, 3, 4, 4), nn.Sigmoid())
     tiles = np.reshape(samples.photos(), (-1, 256, 256, 3))[:, 100:116, 100:116]
     pixels = torch.tensor(tiles).movedim(-1, 1) / 255
+    assert not check(encoder, decoder, TILE)
     encoder(pixels)  # stock quantisers learn their range from what they see
     expected = 255 * decoder(encoder.eval()(pixels)).movedim(1, -1).detach().numpy()
 
@@ -31,6 +33,13 @@ def test_own_networks_become_a_bundle_that_draws_what_pytorch_draws(tmp_path):
     with Link(tmp_path / "own", radio="ideal") as link:
         assert abs(link.send(tiles).received - expected).max() < 0.51
 
+    def interrupt(draft):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        make_bundle(tmp_path / "unmeasured", encoder, decoder, TILE, measure=interrupt)
+    assert not any((tmp_path / "unmeasured").iterdir())
+
 
 def test_the_check_names_the_faults_of_both_networks():
     encoder = nn.Sequential(layers.pixels(), layers.conv(3, 2), nn.Tanh(), layers.signed(8))
@@ -38,6 +47,12 @@ def test_the_check_names_the_faults_of_both_networks():
     assert [line.split(":")[0] for line in problems] == ["encoder.2 (Tanh)", "decoder.1 (Mish)"]
     assert all(layer.training for layer in encoder) and encoder[-1].act_quant.training
     assert "quantisers" in check(nn.Conv2d(3, 2, 1), nn.Conv2d(2, 3, 1), TILE)[0]
+
+
+def test_the_check_foresees_what_fits_no_frame():
+    encoder = nn.Sequential(layers.pixels(), layers.conv(3, 2), layers.DigitalLatents(8))
+    (problem,) = check(encoder, nn.Conv2d(2, 3, 1), TILE)
+    assert "4096 bits" in problem
 
 
 def test_avoiding_ties_keeps_every_sum_off_a_rounding_boundary():

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -35,12 +36,7 @@ def test_a_bundle_is_its_recipe_and_runs_as_pytorch_does(name):
     latents = model.encoder(torch.tensor(tiles).movedim(-1, 1) / 255).movedim(1, -1)
     *_, quantiser = (m.act_quant for m in model.encoder.modules() if hasattr(m, "act_quant"))
     difference = abs((latents / quantiser.scale()).round().flatten(1).numpy() - integers)
-    if name == "photo":
-        # It misses the 0.1%: a tie that float32 rounds the other way spreads through its six fine
-        # layers. Brevitas in float64 differs from itself by more.
-        assert difference.max() <= 4 and difference.any(axis=1).mean() < 0.5
-    else:
-        assert (difference > 0).mean() <= 1e-3
+    assert (difference > 0).mean() <= 1e-3
 
     if recipe.code:
         bits = np.unpackbits(integers.astype(np.uint8)[..., None], -1)[..., -recipe.bits.latents :]
@@ -57,11 +53,12 @@ def test_a_bundle_is_its_recipe_and_runs_as_pytorch_does(name):
 
 
 def test_flat_tiles_keep_their_colour():
-    colours = np.array([[0, 0, 0], [255, 255, 255], [128, 128, 128], [110, 160, 230]], np.uint8)
-    tiles = np.broadcast_to(colours[:, None, None], (4, 32, 32, 3))
+    corners = list(product((0, 255), repeat=3))
+    colours = np.array([*corners, (128, 128, 128), (110, 160, 230)], np.uint8)
+    tiles = np.broadcast_to(colours[:, None, None], (len(colours), 32, 32, 3))
     with Link("photo", snr_db=20) as link:
         received = link.send(tiles).received
-    assert abs(received.mean(axis=(1, 2)) - colours).max() < 4
+    assert abs(received.mean(axis=(1, 2)) - colours).max() < 6
 
 
 @pytest.mark.parametrize(

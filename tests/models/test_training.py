@@ -10,8 +10,10 @@ from PIL import Image
 from torch import nn
 
 from semlink import Link, samples
+from semlink.bundle import Bundle
 from semlink.cli import semlink
 from semlink.errors import SemlinkError
+from semlink_models import corpus as corpus_module
 from semlink_models import fit as fitting
 from semlink_models import layers
 from semlink_models.architectures import ARCHITECTURES
@@ -21,8 +23,9 @@ from semlink_models.code import Code
 from semlink_models.corpus import Corpus
 from semlink_models.fit import Examples, Schedule, Stage, fit
 from semlink_models.like import Changes, recipe_like
+from semlink_models.muon import Muon
 from semlink_models.recipes import RECIPES
-from semlink_models.training import build
+from semlink_models.training import build, knows
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +55,8 @@ def test_a_folder_with_classes_becomes_a_bundle_that_the_link_runs(tmp_path):
         assert link.codec.info.classes == ("nought", "one")
         assert link.codec.info.tiles_per_frame == 5
         assert link.send(tmp_path / "data/nought").accuracy >= 0.9
-    assert recipe_like(str(tmp_path / "mine"), Changes()).code.length == 1024
+    assert recipe_like(str(tmp_path / "mine"), Changes(data="mnist")).code.length == 1024
+    assert "Give --data" in train("--like", tmp_path / "mine", "--out", tmp_path / "again").output
     assert "already holds a bundle" in train(*arguments).output
 
 
@@ -61,6 +65,7 @@ def test_a_folder_with_classes_becomes_a_bundle_that_the_link_runs(tmp_path):
     [
         ("--ratio 1/6", "does not apply"),
         ("--like photo --ratio 1/0", "not a ratio"),
+        ("--like photo --ratio 1/10", "nearest is 5/48"),
         ("--like photo --latents 100", "multiple of 64"),
         ("--like photo --latent-bits 4", "at least 6 bits"),
         ("--tiles-per-frame 13", "do not fit a frame"),
@@ -83,6 +88,59 @@ def test_from_scratch_is_the_shipped_recipe_and_options_change_it():
     assert (recipe.latents, recipe.starts_from, recipe.snr_range_db) == (512, "photo", (-10, 30))
     assert recipe.schedule.epochs == pytest.approx(3)
     assert {stage.channel for stage in recipe.schedule.stages} == {AnalogChannel((5, 30), 1)}
+
+
+@pytest.mark.parametrize("from_scratch", [False, True])
+def test_coarse_weights_are_clipped_and_then_held_still(from_scratch):
+    changes = Changes(weight_bits=4, from_scratch=from_scratch, epochs=7)
+    schedule = recipe_like("photo", changes).schedule
+    assert schedule.epochs == pytest.approx(7)
+    assert all(stage.clips_weights for stage in schedule.stages)
+    assert [stage.frozen_layers for stage in schedule.stages[-5:-1]] == [1, 2, 3, 4]
+    assert not schedule.stages[-1].trains_encoder
+    assert not any(s.clips_weights for s in recipe_like("digits", Changes()).schedule.stages)
+
+
+def test_the_shipped_classifier_is_kept_only_for_pictures_that_it_knows():
+    digits, labels = samples.digits()
+    tiles, bundle = digits.reshape(-1, 28, 28, 1), Bundle.open("digits")
+    for pictures, known in (tiles, True), (np.rot90(tiles, axes=(1, 2)), False):
+        examples = Examples(pictures, labels)
+        assert knows(bundle, Corpus(examples, examples, classes=tuple("0123456789"))) == known
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_model_with_more_latents_starts_from_all_that_the_bundle_has(name):
+    recipe, start = RECIPES[name], Bundle.open(name)
+    latents = recipe.latents + ARCHITECTURES[recipe.architecture].places
+    wider = build(recipe_like(name, Changes(latents=latents)), start)
+    for old, new in zip(build(recipe, start).parameters(), wider.parameters(), strict=True):
+        assert torch.equal(new[tuple(map(slice, old.shape))], old)
+
+
+def test_a_stage_may_round_the_weights_to_fewer_bits():
+    model, sample = build(RECIPES["photo"]), Examples(np.zeros((1, 32, 32, 3), np.uint8))
+    convolutions = [layer for layer in model.encoder if isinstance(layer, nn.Conv2d)]
+    for bits, largest in (3, [3] * 6), (None, [7, 7, 127, 127, 127, 127]):
+        model.begin(Stage(1, (0, 0), weight_bits=bits), sample)
+        assert [int(c.quant_weight().int().abs().max()) for c in convolutions] == largest
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12), (8, 4, 3, 3)])
+def test_muon_steps_as_that_of_pytorch(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = start.clone(), start.flatten(1).clone()
+    options = {"lr": 0.1, "weight_decay": 0.2}
+    pair = (
+        Muon([ours], **options),
+        torch.optim.Muon([theirs], **options, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(4, *shape):
+        ours.grad, theirs.grad = gradient, gradient.flatten(1)
+        for optimiser in pair:
+            optimiser.step()
+    assert (ours.flatten(1) - theirs).norm() < 0.02 * (ours - start).norm()  # theirs is in bfloat16
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -131,6 +189,15 @@ def test_large_pictures_are_cut_into_tiles_and_lose_their_labels(tmp_path):
     assert corpus.classes == () and (corpus.training.tiles == 7).all()
     with pytest.raises(SemlinkError, match="at least two"):
         Corpus.load(tmp_path / "a/grey.png", (96, 96, 1))
+
+
+def test_many_large_pictures_share_a_sample_of_tiles(tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus_module, "SAMPLED_TILES", 20)
+    for grey in (1, 2):
+        Image.new("L", (320, 320), grey).save(tmp_path / f"{grey}.png")
+    corpus = Corpus.load(tmp_path, (32, 32, 3))
+    greys = np.concatenate([corpus.training.tiles, corpus.validation.tiles])[:, 0, 0, 0]
+    assert np.bincount(greys).tolist() == [0, 10, 10]
 
 
 def test_the_analog_channel_has_the_snr_that_it_reports():
