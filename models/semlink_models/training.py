@@ -33,7 +33,7 @@ from semlink_models.recipes import Recipe
 from semlink_models.restore import restore_decoder, restore_encoder
 
 REPORTED_SNRS_DB = (0, 5, 10, 15, 20)
-CLASSIFIER_STEPS = 200  # at the least
+CLASSIFIER_STEPS = 1000
 KNOWN_ACCURACY = 0.8
 
 
@@ -169,10 +169,10 @@ def _judge(
     torch.manual_seed(schedule.seed)
     task = Classification(subject.classifier(len(classes)), subject.augment)
     usual = replace(subject.schedule, seed=schedule.seed)
-    # A trial of under one epoch is kept short. A small folder needs more passes for enough steps.
-    epochs = usual.epochs * min(1, schedule.epochs)
-    epochs = max(epochs, CLASSIFIER_STEPS / max(1, len(run.corpus.training) // usual.batch))
-    run.fit("the classifier", task, usual.scaled(epochs / usual.epochs))
+    # A small folder needs more passes, to make enough steps. A trial of under an epoch stays short.
+    steps = usual.epochs * max(1, len(run.corpus.training) // usual.batch)
+    factor = max(1, CLASSIFIER_STEPS / steps) * min(1, schedule.epochs)
+    run.fit("the classifier", task, usual.scaled(factor))
     return task.classifier, classes
 
 

@@ -37,7 +37,8 @@ def train(*arguments):
     return CliRunner().invoke(semlink, ["train", *map(str, arguments)])
 
 
-def test_a_folder_with_classes_becomes_a_bundle_that_the_link_runs(tmp_path):
+def test_a_folder_with_classes_becomes_a_bundle_that_the_link_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("semlink_models.training.CLASSIFIER_STEPS", 200)
     for number, (digit, label) in enumerate(zip(*samples.digits(), strict=True)):
         if label < 2:
             (folder := tmp_path / "data" / ("nought", "one")[label]).mkdir(
