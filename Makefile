@@ -14,7 +14,7 @@ setup: .venv/ready
 	  { echo "The tool flow needs Python 3.11. Install it, or name it: make PYTHON=..." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	env -u BOARD -u PYNQ_JUPYTER_NOTEBOOKS -u PYNQ_REMOTE \
-	  $(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dev]'
+	  $(BIN)/pip install --quiet --no-compile --constraint $(CONSTRAINTS) --editable '.[dev]'
 	$(BIN)/semlink setup
 	touch $@
 
