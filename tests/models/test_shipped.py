@@ -1,6 +1,8 @@
 """The shipped bundles, against their recipes and against PyTorch."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -69,3 +71,17 @@ def test_quality_on_the_mnist_test_set(shared, name, channel, psnr_db, accuracy)
     with Link(name, **channel) as link:
         result = link.send(*datasets.mnist("test", shared / "data/mnist"))
     assert result.psnr_db >= psnr_db and result.accuracy >= accuracy
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name, channel, psnr_db",
+    [
+        *(("photo", {"snr_db": x}, y) for x, y in ((0, 23.2), (5, 27.3), (10, 31.0), (15, 33.5))),
+        ("photo-digital", {"radio": "ideal"}, 27.0),
+    ],
+)
+def test_quality_on_the_cifar10_test_set(shared, tmp_path, name, channel, psnr_db):
+    subprocess.run([sys.executable, shared / "data/unpack-cifar10", tmp_path], check=True)
+    with Link(name, **channel) as link:
+        assert link.send(*datasets.cifar10("test", tmp_path)).psnr_db >= psnr_db
