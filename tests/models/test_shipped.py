@@ -60,7 +60,9 @@ def test_flat_tiles_keep_their_colour():
     tiles = np.broadcast_to(colours[:, None, None], (len(colours), 32, 32, 3))
     with Link("photo", snr_db=20) as link:
         received = link.send(tiles).received
-    assert abs(received.mean(axis=(1, 2)) - colours).max() < 6
+    errors, vivid = abs(received.mean(axis=(1, 2)) - colours), np.ptp(colours, axis=1) == 255
+    assert errors[~vivid].max() < 4
+    assert errors[vivid].max() < 6
 
 
 @pytest.mark.parametrize(
