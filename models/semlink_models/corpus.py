@@ -87,10 +87,12 @@ def _subfolders(sources: list[Source], root: Path) -> tuple[str, ...]:
     """The classes: each picture's innermost folder names its own."""
     paths = [source.path for source in sources if source.path]
     names = sorted({path.parent.name for path in paths if path.parent != root})
-    if len(names) > 1 and (stray := next((path for path in paths if path.parent == root), None)):
+    if len(names) < 2:
+        return ()
+    if stray := next((path for path in paths if path.parent == root), None):
         announce(f"The subfolders are not taken for classes, since {stray} lies in none of them.")
         return ()
-    return tuple(names) if len(names) > 1 else ()
+    return tuple(names)
 
 
 def _read(sources: list[Source], info: CodecInfo) -> Examples:
